@@ -1,0 +1,44 @@
+import queue
+import threading
+
+import pytest
+
+from ftgo import runtime
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support import PLACES, REWRITING, until  # noqa: E402
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "light: needs light waits, so it is skipped under FTGO_REWRITE=0")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("light") and not REWRITING:
+        pytest.skip("every wait is bound")
+
+
+@pytest.fixture(autouse=True)
+def reports(monkeypatch):
+    """What reaches threading.excepthook. A test fails if it leaves a report or a goroutine behind."""
+    received = queue.SimpleQueue()
+    monkeypatch.setattr(threading, "excepthook", received.put)
+    before = runtime.num_goroutine()
+    yield received
+    until(lambda: runtime.num_goroutine() <= before)
+    assert received.empty(), f"unexpected failure: {received.get().exc_value!r}"
+
+
+@pytest.fixture(params=PLACES)
+def place(request):
+    """Each place that code can wait in."""
+    return PLACES[request.param]
+
+
+@pytest.fixture
+def procs():
+    """`gomaxprocs`, put back after the test."""
+    before = runtime.gomaxprocs()
+    yield runtime.gomaxprocs
+    runtime.gomaxprocs(before)

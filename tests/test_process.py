@@ -1,0 +1,150 @@
+"""Start-up, exit and signals, each in a process of its own."""
+
+import os
+
+import pytest
+
+from tests.support import run_script
+
+# FTGO_EXIT_RUNS=1000 gives the long version of the exit test.
+EXIT_RUNS = int(os.environ.get("FTGO_EXIT_RUNS", "3"))
+
+
+def test_import_starts_nothing_and_the_gil_stays_off():
+    source = """
+        print(len(sys._current_frames()), "bytecode" in sys.modules, sys._is_gil_enabled())
+        print(go(lambda: ftgo.time.sleep(0.001) or sys._is_gil_enabled()).result())
+    """
+    process = run_script(source, env={"PYTHON_GIL": None})
+    assert (process.stdout, process.stderr) == ("1 False False\nFalse\n", "")
+
+
+def test_pure_setting_selects_the_interpreted_core():
+    source = """
+        go(int).wait()
+        files = [m.__file__ for name, m in sys.modules.items() if name.startswith("ftgo._core.")]
+        print(sum(not file.endswith(".py") for file in files) <= 1 < len(files))
+    """
+    assert run_script(source, env={"FTGO_PURE": "1"}).stdout == "True\n"
+
+
+def test_works_with_the_gil_on():
+    source = """
+        channel = Chan()
+        def produce(number):
+            ftgo.time.sleep(0.001)
+            for _ in range(100):
+                select(channel.sending(number))
+        for number in range(10):
+            go(produce, number)
+        print(sys._is_gil_enabled(), go(lambda: sum([channel.recv() for _ in range(1000)])).result())
+    """
+    assert run_script(source, env={"PYTHON_GIL": "1"}).stdout == "True 4500\n"
+
+
+@pytest.mark.parametrize(("ending", "status"), [("", 0), ("sys.exit(3)", 3)])
+def test_exit_abandons_goroutines_silently(ending, status):
+    source = f"""
+        runtime.gomaxprocs(4)
+        started = Chan()
+        def abandoned(wait, *args):
+            try:
+                started.send(None)
+                wait(*args)
+            finally:
+                print("finally ran")
+        def spin():
+            while True:
+                pass
+        def chatter(channel):
+            while True:
+                select(channel, channel.sending(None))
+        shared = Chan()
+        waits = [
+            (Chan().recv,), (select,), (ftgo.time.sleep, 3600), (list, Chan()),
+            (time.sleep, 3600), (spin,), (chatter, shared), (chatter, shared),
+        ]
+        for wait in waits:
+            go(abandoned, *wait)
+            started.recv()
+        ftgo.time.after_func(3600, print, "timer ran")
+        print("main ended")
+        {ending}
+    """
+    for _ in range(EXIT_RUNS):
+        process = run_script(source, status=status)
+        assert (process.stdout, process.stderr) == ("main ended\n", "")
+
+
+def test_exception_in_main_sets_the_status():
+    process = run_script("go(select); go(lambda: 1 / 0).result()", status=1)
+    assert process.stderr.count("ZeroDivisionError") == 1
+
+
+def test_sys_exit_in_a_goroutine_ends_only_that_goroutine():
+    assert run_script("go(sys.exit, 5).wait(); print('alive')").stdout == "alive\n"
+
+
+def test_goroutines_serve_a_thread_that_outlives_main():
+    source = """
+        def late():
+            threading.main_thread().join()
+            print(go(abs, -1).result())
+        go(int).wait()
+        threading.Thread(target=late).start()
+    """
+    assert run_script(source).stdout == "1\n"
+
+
+def test_unreachable_goroutines_are_not_collected():
+    source = """
+        import gc
+        from tests.support import settle
+        def forgotten():
+            try:
+                Chan().recv()
+            finally:
+                print("finally ran")
+        for _ in range(20):
+            go(forgotten)
+        settle()
+        gc.collect()
+        print(runtime.num_goroutine())
+    """
+    process = run_script(source)
+    assert (process.stdout, process.stderr) == ("20\n", "")
+
+
+@pytest.mark.parametrize(
+    "wait",
+    [
+        "channel.recv()",
+        "channel.send(1)",
+        "select(channel, Chan())",
+        "spinner.wait()",
+        "ftgo.time.sleep(3600)",
+    ],
+)
+def test_ctrl_c_interrupts_only_the_main_thread(wait):
+    source = f"""
+        import signal
+        from tests.support import is_asleep, until
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        channel, stop, waiting = Chan(), [], []
+        def spin():
+            while not stop:
+                pass
+            return "undisturbed"
+        def press():
+            until(lambda: waiting and is_asleep(threading.main_thread().native_id))
+            os.kill(os.getpid(), signal.SIGINT)
+        spinner = go(spin)
+        threading.Thread(target=press).start()
+        try:
+            waiting.append(True)
+            {wait}
+        except KeyboardInterrupt:
+            stop.append(True)
+        print(spinner.result(), select(channel, channel.sending(1), ftgo.DEFAULT)[0])
+    """
+    assert run_script(source).stdout == "undisturbed 2\n"
