@@ -367,6 +367,7 @@ def test_twin_does_not_keep_an_argument_that_the_function_dropped():
             assert_freed(reference)
 
 
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="3.13t makes code and top-level functions immortal")
 def test_twin_does_not_keep_its_function_alive():
     namespace = {"pause": pause, "thing": Thing()}
     exec("def entry(): return pause(1)", namespace)
