@@ -1,0 +1,27 @@
+"""The memory and threads of this process as Linux counts them, so that no runtime reports on itself."""
+
+from pathlib import Path
+
+from benchmarks.model import Reading, Unsupported
+
+STATUS = Path("/proc/self/status")
+
+
+def _status(name: str) -> int:
+    if not STATUS.exists():
+        raise Unsupported(f"needs Linux's {STATUS}")
+    fields = dict(line.split(":", 1) for line in STATUS.read_text().splitlines())
+    return int(fields[name].split()[0])
+
+
+def resident_bytes() -> int:
+    return _status("VmRSS") * 1024
+
+
+def thread_count() -> int:
+    return _status("Threads")
+
+
+def census(bytes_before: int, tasks: int) -> Reading:
+    """Resident bytes gained per task, and the threads that there are now."""
+    return {"bytes": (resident_bytes() - bytes_before) / tasks, "threads": thread_count()}

@@ -1,0 +1,91 @@
+"""Prints the results: a table for each workload, then the targets, then whatever went wrong."""
+
+import operator
+import platform
+import shutil
+import subprocess
+import textwrap
+from collections.abc import Iterable
+from importlib import metadata
+from statistics import median
+
+from benchmarks.model import ALL_CORES, Job, Target, Workload
+from benchmarks.results import Results
+
+COMPARISONS = {"at least": operator.ge, "at most": operator.le, "under": operator.lt}
+NAME_WIDTH, CELL_WIDTH = 22, 36
+
+
+def _label(job: Job) -> str:
+    return f"{job.runtime}, {job.tuning}" if job.tuning else job.runtime
+
+
+def _threads(count: int) -> str:
+    return "1 thread" if count == 1 else f"{count} threads"
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 or value == int(value) else f"{value:.1f}"
+
+
+def print_setting() -> None:
+    versions = [f"Python {platform.python_version()}"]
+    for package in ("ftgo", "uvloop", "tonio", "runloom"):
+        versions += [f"{package} {found.version}" for found in metadata.distributions(name=package)][:1]
+    if shutil.which("go"):
+        versions.append(subprocess.check_output(["go", "env", "GOVERSION"], text=True).strip())
+    print(f"{platform.system()} {platform.machine()}, {ALL_CORES} cores; {', '.join(versions)}")
+    print("Each figure is a median, then the lowest and highest run. Lower is better.", flush=True)
+
+
+def _cell(results: Results, job: Job | None, metric: str) -> str:
+    if job is None:
+        return ""
+    if job not in results.readings:
+        return "FAILED" if job in results.failed else "unsupported"
+    values = results.values(job, metric)
+    spread = f"({_number(min(values))} to {_number(max(values))})" if len(values) > 1 else ""
+    return f"{_number(median(values)):>9} {spread}"
+
+
+def _print_row(name: str, cells: Iterable[str]) -> None:
+    print(f"  {name:{NAME_WIDTH}}{''.join(cell.ljust(CELL_WIDTH) for cell in cells)}".rstrip(), flush=True)
+
+
+def print_table(results: Results, workload: Workload, jobs: list[Job]) -> None:
+    columns = sorted({job.threads for job in jobs})
+    grid = {(_label(job), job.threads): job for job in jobs}
+    print(f"\n{workload.name}: {workload.title}")
+    _print_row("", (f"{_threads(count):>9}" for count in columns))
+    for label in dict.fromkeys(map(_label, jobs)):
+        _print_row(label, (_cell(results, grid.get((label, count)), workload.metric) for count in columns))
+
+
+def _verdict(results: Results, target: Target) -> str | None:
+    figure = results.best(target.figure)
+    per = results.best(target.per) if target.per else None
+    if figure is None or (target.per and per is None):
+        return None
+    value, shown, basis = figure[0], _number(figure[0]), ""
+    if per:
+        value /= per[0]
+        shown = f"{value:.2f}"
+        basis = "  [" + " / ".join(f"{_label(job)} {_number(side)}" for side, job in (figure, per)) + "]"
+    verdict = "met" if COMPARISONS[target.bound](value, target.limit) else "MISSED"
+    return f"  {verdict:7}{target.claim}: {shown}, wanted {target.bound} {target.limit:g}{basis}"
+
+
+def print_targets(results: Results, targets: list[Target]) -> None:
+    verdicts = [verdict for target in targets if (verdict := _verdict(results, target))]
+    print("\nTargets", *verdicts, sep="\n")
+    if unjudged := len(targets) - len(verdicts):
+        print(f"  {unjudged} of {len(targets)} not judged: this run lacks a figure that they need")
+
+
+def print_problems(results: Results) -> None:
+    for heading, reasons in (("Unsupported", results.unsupported), ("Failed", results.failed)):
+        if reasons:
+            print(f"\n{heading}")
+        for job, reason in reasons.items():
+            indented = textwrap.indent(reason, "    ").lstrip()
+            print(f"  {job.workload} on {_label(job)}, {_threads(job.threads)}: {indented}")

@@ -1,0 +1,101 @@
+"""Passing values between tasks, starting them, and what a waiting one costs."""
+
+from benchmarks.model import ALL_CORES, PYTHON_PEERS, Figure, Suite, Target, Workload, sum_below
+
+# go/channels.go has the same four. Sizes are multiples of PAIRS or SOURCES, or powers of FAN_OUT.
+PAIRS = 16
+BUFFER = 128
+SOURCES = 4
+FAN_OUT = 10
+
+# The main thread, the monitor and a few Ms left from hand-offs, beyond one thread for each P.
+SPARE_THREADS = 8
+
+SPAWN_TUNINGS = {"asyncio": ("eager",), "uvloop": ("eager",), "runloom": ("throughput",)}
+
+WORKLOADS = (
+    Workload(
+        "round_trip",
+        "ns for a value to go to another task and back, unbuffered",
+        20_000,
+        sum_below,
+        sizes={"runloom": 5_000, "threads": 5_000},
+    ),
+    Workload(
+        "pairs",
+        f"ns per round trip, with {PAIRS} pairs at once",
+        PAIRS * 2_000,
+        lambda size: PAIRS * sum_below(size // PAIRS),
+        sizes={"threads": PAIRS * 200},
+    ),
+    Workload(
+        "buffer",
+        f"ns per item through a buffer of {BUFFER}",
+        100_000,
+        sum_below,
+        tunings=dict.fromkeys(("asyncio", "uvloop", "tonio"), ("nowait",)),
+    ),
+    Workload(
+        "spawn",
+        "ns to start a task and collect its result",
+        20_000,
+        sum_below,
+        sizes={"runloom": 5_000, "threads": 500},
+        tunings=SPAWN_TUNINGS,
+    ),
+    Workload(
+        "skynet",
+        f"ns per leaf of a tree of tasks, each adding up its {FAN_OUT} children",
+        FAN_OUT**5,
+        sum_below,
+        sizes={"runloom": FAN_OUT**4, "threads": FAN_OUT**3},
+        tunings=SPAWN_TUNINGS,
+    ),
+    Workload(
+        "select_four",
+        f"ns per item taken from whichever of {SOURCES} channels has one",
+        SOURCES * 10_000,
+        lambda size: SOURCES * sum_below(size // SOURCES),
+    ),
+    Workload(
+        "parked",
+        "resident bytes per waiting task",
+        100_000,
+        lambda size: size,
+        sizes={"ftgo": 1_000_000, "runloom": 20_000, "threads": 1_000},
+        metric="bytes",
+        once=True,
+    ),
+    Workload(
+        "main_round_trip",
+        "ns for a value to go from the main thread to a task and back",
+        5_000,
+        sum_below,
+        runtimes=("ftgo", "threads"),
+    ),
+)
+
+
+def faster(workload: str, peer: str, factor: float) -> Target:
+    return Target(
+        f"{workload}, speed against {peer}", Figure(workload, (peer,)), "at least", factor, Figure(workload)
+    )
+
+
+def within(workload: str, name: str, peers: tuple[str, ...], factor: float) -> Target:
+    return Target(
+        f"{workload}, time against {name}", Figure(workload), "at most", factor, Figure(workload, peers)
+    )
+
+
+TARGETS = (
+    *(faster(workload, peer, 2) for workload in ("round_trip", "pairs") for peer in PYTHON_PEERS),
+    *(faster("buffer", peer, 2) for peer in ("asyncio", "uvloop", "tonio")),
+    within("buffer", "runloom", ("runloom",), 2),
+    *(within(workload, "the fastest Python peer", PYTHON_PEERS, 1.5) for workload in ("spawn", "skynet")),
+    Target("parked, bytes each", Figure("parked", metric="bytes"), "at most", 600),
+    Target("parked, threads", Figure("parked", metric="threads"), "at most", ALL_CORES + SPARE_THREADS),
+    within("main_round_trip", "threads on SimpleQueue", ("threads",), 1),
+)
+
+SUITE = Suite(WORKLOADS, TARGETS)
