@@ -1,0 +1,21 @@
+"""Go's concurrency for free-threaded CPython: goroutines, channels and select, on every core."""
+
+from ftgo import runtime, time
+from ftgo._core.channel import Chan, Receiver, Sender
+from ftgo._core.errors import ChanClosed, ChanFailed
+from ftgo._core.goroutine import Goroutine, go
+from ftgo._core.selecting import DEFAULT, select
+
+__all__ = [
+    "DEFAULT",
+    "Chan",
+    "ChanClosed",
+    "ChanFailed",
+    "Goroutine",
+    "Receiver",
+    "Sender",
+    "go",
+    "runtime",
+    "select",
+    "time",
+]

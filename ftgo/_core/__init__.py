@@ -1,0 +1,45 @@
+"""The scheduler, channels and timers.
+
+The files in COMPILED_MODULES are built into one extension module, which stands in for each of them unless
+FTGO_PURE=1. build_core.py says how their annotations become C types.
+
+Lock order, outermost first:
+
+1. Waitables (channels, timers, handles). Only select takes several, in the order of their addresses.
+2. A timer heap.
+3. `sched`, a shared queue or a pool; never two of these.
+
+No user code runs under any of them: nothing is compared, hashed or dropped for the last time.
+"""
+
+import os
+import sys
+
+# Each imports only those before it.
+COMPILED_MODULES = [
+    "markers",
+    "arguments",
+    "nodes",
+    "run_queue",
+    "state",
+    "processors",
+    "waitable",
+    "timer_heap",
+    "waiting",
+    "channel",
+    "selecting",
+    "goroutine",
+    "timers",
+    "stealing",
+    "scheduler",
+    "monitor",
+    "control",
+]
+
+PURE = os.environ.get("FTGO_PURE") == "1"
+
+if not PURE:
+    import ftgo._core.compiled as compiled  # type: ignore[import-not-found]
+
+    for name in COMPILED_MODULES:
+        sys.modules[f"{__name__}.{name}"] = compiled

@@ -1,0 +1,88 @@
+/* The module itself, and Python entry points for inline.h. */
+#include "native.h"
+
+static int word_is_set(PyObject *word) { return ftgo_load(word) != 0; }
+
+#define BASE_TYPE(name, layout)                                                            \
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "ftgo._core.native." name, .tp_new = PyType_GenericNew, \
+    .tp_basicsize = sizeof(layout), .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE
+
+static PyTypeObject WordType = {BASE_TYPE("Word", FtgoWord)};
+static PyTypeObject LoneWordType = {BASE_TYPE("LoneWord", FtgoLoneWord), .tp_base = &WordType};
+static PyTypeObject FlagType = {BASE_TYPE("Flag", FtgoLoneWord), .tp_base = &LoneWordType,
+                                .tp_as_number = &(PyNumberMethods){.nb_bool = word_is_set}};
+static PyTypeObject LockType = {BASE_TYPE("Lock", FtgoLock)};
+
+static _Thread_local int locks_held;
+
+PyObject *make_immortal(PyObject *object) {
+    if (PyObject_GC_IsTracked(object)) PyObject_GC_UnTrack(object);
+#ifdef Py_GIL_DISABLED
+    object->ob_tid = 0;
+    object->ob_ref_local = _Py_IMMORTAL_REFCNT_LOCAL;
+    object->ob_ref_shared = 0;
+#elif PY_VERSION_HEX >= 0x030E0000
+    object->ob_refcnt = _Py_IMMORTAL_INITIAL_REFCNT;
+#else
+    object->ob_refcnt = _Py_IMMORTAL_REFCNT;
+#endif
+    return object;
+}
+
+#define NUMBER(name, count, ...) FUNCTION(name, count) { return PyLong_FromLongLong(ftgo_##name(__VA_ARGS__)); }
+#define TRUTH(name, count, ...) FUNCTION(name, count) { return PyBool_FromLong(ftgo_##name(__VA_ARGS__)); }
+#define OBJECT(name, count, ...) FUNCTION(name, count) { return ftgo_##name(__VA_ARGS__); }
+#define ACTION(name, count, ...) FUNCTION(name, count) { ftgo_##name(__VA_ARGS__); Py_RETURN_NONE; }
+
+NUMBER(load, 1, args[0])
+ACTION(store, 2, args[0], INTEGER(1))
+ACTION(publish, 2, args[0], INTEGER(1))
+NUMBER(swap, 2, args[0], INTEGER(1))
+NUMBER(add, 2, args[0], INTEGER(1))
+NUMBER(fetch_or, 2, args[0], INTEGER(1))
+TRUTH(compare_and_swap, 3, args[0], INTEGER(1), INTEGER(2))
+ACTION(relax, 0)
+NUMBER(clock, 0)
+OBJECT(current_machine, 0)
+ACTION(set_current_machine, 1, args[0])
+NUMBER(address, 1, args[0])
+OBJECT(at_address, 1, INTEGER(0))
+OBJECT(peek, 2, args[0], INTEGER(1))
+OBJECT(exchange, 3, args[0], INTEGER(1), args[2])
+ACTION(disown, 1, args[0])
+TRUTH(has_finalizer, 1, args[0])
+OBJECT(resume, 3, args[0], args[1], args[2])
+NUMBER(code_flags, 1, args[0])
+OBJECT(caller_code, 2, args[0], args[1])
+OBJECT(take_thread_state, 0)
+ACTION(put_thread_state, 1, args[0])
+TRUTH(has_context, 0)
+FUNCTION(acquire, 1) { ftgo_acquire(args[0]); locks_held++; Py_RETURN_NONE; }
+FUNCTION(release, 1) { locks_held--; ftgo_release(args[0]); Py_RETURN_NONE; }
+FUNCTION(holds_lock, 0) { return PyBool_FromLong(locks_held); }
+FUNCTION(reset_lock, 1) { ((FtgoLock *)args[0])->mutex = (PyMutex){0}; Py_RETURN_NONE; }
+FUNCTION(immortal, 1) { return make_immortal(args[0]); }
+
+static PyMethodDef functions[] = {
+    ENTRY(load), ENTRY(store), ENTRY(publish), ENTRY(swap), ENTRY(add), ENTRY(fetch_or),
+    ENTRY(compare_and_swap), ENTRY(relax), ENTRY(clock), ENTRY(current_machine), ENTRY(set_current_machine),
+    ENTRY(address), ENTRY(at_address), ENTRY(peek), ENTRY(exchange), ENTRY(disown), ENTRY(has_finalizer),
+    ENTRY(resume), ENTRY(code_flags), ENTRY(caller_code), ENTRY(take_thread_state), ENTRY(put_thread_state),
+    ENTRY(has_context), ENTRY(acquire), ENTRY(release), ENTRY(holds_lock), ENTRY(reset_lock), ENTRY(immortal),
+    {NULL},
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ftgo._core.native", NULL, -1, functions};
+
+PyMODINIT_FUNC PyInit_native(void) {
+    PyObject *module = PyModule_Create(&definition);
+    if (!module) return NULL;
+#ifdef Py_GIL_DISABLED
+    PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED);
+#endif
+    if (PyModule_AddType(module, &WordType) || PyModule_AddType(module, &LoneWordType) ||
+        PyModule_AddType(module, &FlagType) || PyModule_AddType(module, &LockType) || add_calls(module) ||
+        add_threads(module))
+        Py_CLEAR(module);
+    return module;
+}

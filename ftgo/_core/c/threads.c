@@ -1,0 +1,71 @@
+/* Putting a thread to sleep, and looking at or signalling another thread's interpreter state. */
+#define Py_BUILD_CORE_MODULE 1
+#include "native.h"
+#include <internal/pycore_ceval.h>
+#include <internal/pycore_pystate.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+/* A permit is a Word on which its one owner sleeps until any thread grants it. Unlike threading.Lock, a sleep
+ * that a signal interrupts returns before the handlers run, so that they may sleep on the same permit. */
+enum { WITHHELD, GRANTED, ASLEEP };
+#define PERMIT ((int *)FTGO_BITS(args[0]))
+
+FUNCTION(grant, 1) {
+    if (__atomic_exchange_n(PERMIT, GRANTED, __ATOMIC_SEQ_CST) == ASLEEP)
+        syscall(SYS_futex, PERMIT, FUTEX_WAKE_PRIVATE, 1);
+    Py_RETURN_NONE;
+}
+
+FUNCTION(await_permit, 2) {
+    i64 deadline = INTEGER(1);
+    struct timespec end = {deadline / 1000000000, deadline % 1000000000};
+    Py_BEGIN_ALLOW_THREADS
+    if (__sync_bool_compare_and_swap(PERMIT, WITHHELD, ASLEEP))
+        syscall(SYS_futex, PERMIT, FUTEX_WAIT_BITSET_PRIVATE, ASLEEP, deadline == INT64_MAX ? NULL : &end, NULL,
+                FUTEX_BITSET_MATCH_ANY);
+    __atomic_store_n(PERMIT, WITHHELD, __ATOMIC_SEQ_CST);
+    Py_END_ALLOW_THREADS
+    Py_RETURN_NONE;
+}
+
+#define THREAD ((PyThreadState *)(intptr_t)INTEGER(0))
+
+FUNCTION(thread_handles, 0) {
+#ifdef Py_GIL_DISABLED
+    return Py_BuildValue("LL", ftgo_address(PyThreadState_Get()), (i64)_Py_ThreadId());
+#else
+    return Py_BuildValue("LL", ftgo_address(PyThreadState_Get()), (i64)0);
+#endif
+}
+
+FUNCTION(is_attached, 1) {
+    return PyBool_FromLong(__atomic_load_n(&THREAD->state, __ATOMIC_RELAXED) == _Py_THREAD_ATTACHED);
+}
+
+FUNCTION(has_chores, 1) {
+    return PyBool_FromLong(_Py_eval_breaker_bit_is_set(THREAD, _PY_EVAL_EXPLICIT_MERGE_BIT | _PY_SIGNALS_PENDING_BIT));
+}
+
+FUNCTION(do_chores, 0) {
+    PyThreadState *thread = PyThreadState_Get();
+    if (!_Py_eval_breaker_bit_is_set(thread, _PY_EVAL_EVENTS_MASK)) Py_RETURN_NONE;
+    return _Py_HandlePending(thread) ? NULL : Py_None;
+}
+
+FUNCTION(drop_on_thread, 2) {
+    PyObject *token = PyObject_CallNoArgs(args[1]);
+    if (!token) return NULL;
+#ifdef Py_GIL_DISABLED
+    token->ob_tid = (uintptr_t)INTEGER(0);
+#endif
+    Py_DECREF(token);
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef functions[] = {ENTRY(grant), ENTRY(await_permit), ENTRY(thread_handles), ENTRY(is_attached),
+                                  ENTRY(has_chores), ENTRY(do_chores), ENTRY(drop_on_thread), {NULL}};
+
+int add_threads(PyObject *module) {
+    return PyModule_AddFunctions(module, functions);
+}

@@ -1,0 +1,164 @@
+"""Starting goroutines, and the handles that hold their results."""
+
+from __future__ import annotations
+
+from contextvars import copy_context
+from functools import partial
+from types import CodeType, GenericAlias
+from typing import TYPE_CHECKING, Any, Final, NoReturn, cast, final
+
+from ftgo._core.declare import waits
+from ftgo._core.failures import Failure
+from ftgo._core.hooks import hooks
+from ftgo._core.markers import BLOCKED
+from ftgo._core.native import (
+    acquire,
+    add,
+    caller_code,
+    code_flags,
+    disown,
+    has_context,
+    has_finalizer,
+    immortal,
+    load,
+)
+from ftgo._core.nodes import G
+from ftgo._core.places import PACKAGE_FOLDER
+from ftgo._core.processors import make_runnable
+from ftgo._core.state import Machine, sched, this_machine
+from ftgo._core.waitable import Event, Operation, Waitable
+from ftgo._core.waiting import wait_on
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from ftgo._core.arguments import Duration
+
+__all__ = ["Goroutine", "go"]
+
+# CO_GENERATOR, CO_COROUTINE and CO_ASYNC_GENERATOR.
+LAZY_BODY: Final[int] = 0x20 | 0x80 | 0x200
+# A thread reserves this many ids at a time, so that the counter is seldom shared.
+ID_BLOCK: Final[int] = 256
+OWN_FOLDER: Final[str] = immortal(PACKAGE_FOLDER)
+FAILURE_TYPE: Final[object] = Failure
+
+
+@final
+class Collect(Operation):
+    def conclude(self, source: Waitable | None, value: Any) -> Any:
+        outcome = cast(Event, source).outcome
+        if type(outcome) is FAILURE_TYPE:
+            raise outcome.see()
+        return outcome
+
+
+COLLECT: Final[Operation] = immortal(Collect("goroutine result"))
+JOIN: Final[Operation] = immortal(Operation("goroutine wait"))
+
+
+@final
+class Goroutine[R](Event):
+    """The handle that `go` returns. The goroutine runs whether or not the handle is kept."""
+
+    number: int
+    # Where go() was called.
+    site_code: CodeType | None
+    site_offset: int
+
+    def __init__(self) -> None:
+        raise TypeError("a Goroutine is started with go(fn, ...)")
+
+    @classmethod
+    def __class_getitem__(cls, item: object) -> GenericAlias:
+        return GenericAlias(cls, item)
+
+    @waits
+    def result(self, *, timeout: Duration | None = None) -> R:
+        """Waits for the goroutine to end, and returns its value or raises its exception."""
+        return wait_on(self, COLLECT, None, timeout)  # type: ignore[no-any-return]
+
+    @waits
+    def wait(self, *, timeout: Duration | None = None) -> None:
+        """Waits for the goroutine to end, and does not raise its exception."""
+        return wait_on(self, JOIN, None, timeout)  # type: ignore[no-any-return]
+
+    def done(self) -> bool:
+        return self.outcome is not BLOCKED
+
+    @property
+    def id(self) -> int:
+        """A number that no other goroutine of this process has."""
+        return self.number
+
+    def __repr__(self) -> str:
+        return f"<Goroutine {self.number}{'' if self.outcome is BLOCKED else ', done'}>"
+
+    def _selected(self, value: Any, index: object) -> tuple[Any, Any, bool]:
+        return index, self, True
+
+    def _finish(self, outcome: Any) -> None:
+        if has_finalizer(outcome):
+            disown(outcome)
+        acquire(self)
+        self._set(outcome)
+        self._unlock()
+
+    def _failure(self, error: BaseException) -> object:
+        return Failure(error, self.number, self.site_code, self.site_offset)
+
+
+def go[**P, R](fn: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Goroutine[R]:
+    """Starts `fn(*args, **kwargs)` in a goroutine, with a copy of the caller's context variables."""
+    check_startable(fn)
+    m = this_machine()
+    code = caller_code(OWN_FOLDER, m.site_offset)
+    task = partial(fn, **kwargs) if kwargs else fn
+    return spawn(m, task, args, context_for_child(), code, load(m.site_offset))
+
+
+def check_startable(fn: Any) -> None:
+    flags = code_flags(fn)
+    if flags < 0:
+        if not callable(fn):
+            raise TypeError(f"fn must be callable, not {type(fn).__name__}")
+        flags = max(code_flags(type(fn).__call__), 0)
+        if isinstance(fn, partial):
+            check_startable(fn.func)
+    if flags & LAZY_BODY:
+        refuse_lazy(fn)
+
+
+def refuse_lazy(fn: object) -> NoReturn:
+    raise TypeError(
+        f"fn must be a plain function: calling {getattr(fn, '__qualname__', fn)} only makes a generator or "
+        "coroutine, whose body would never run"
+    )
+
+
+def context_for_child() -> object:
+    return copy_context() if has_context() else None
+
+
+def spawn(m: Machine, task: Any, args: Any, context: object, code: Any, offset: int) -> Goroutine[Any]:
+    if not sched.started:
+        hooks.start()
+    if m.next_id == m.last_id:
+        m.last_id = add(sched.ids, ID_BLOCK)
+        m.next_id = m.last_id - ID_BLOCK
+    m.next_id += 1
+    handle = cast("Goroutine[Any]", Goroutine.__new__(Goroutine))
+    handle.receivers = handle.to_wake = None
+    handle.outcome, handle.number, handle.site_code, handle.site_offset = BLOCKED, m.next_id, code, offset
+    g = cast(G, m.free_gs.take())
+    g.task, g.value, g.thread_state, g.handle, g.fresh = task, args, context, handle, True
+    # Another thread is likely to drop these, and a failure must be reported as soon as the handle goes.
+    disown(handle)
+    disown(args)
+    m.started += 1
+    m.operations += 1
+    make_runnable(g)
+    return handle
+
+
+immortal(go)

@@ -1,0 +1,295 @@
+"""The monitor: one thread that makes Ms, takes Ps from blocked ones, and preempts busy ones.
+
+To preempt, it first raises a flag that twins test at every loop's back edge. If that brings no answer by the
+next tick, the code was never rewritten, and it sends a token: an object that the M seems to own and the monitor
+drops, which CPython then finalizes on that M at its next back edge or call. Both lead to checkpoint(). An M
+that answers neither for a whole slice is inside C, and loses its P like a blocked one.
+
+Signals were rejected because Python runs their handlers only on the main thread. `sys.monitoring` and
+`sys._current_frames()` stop the world, which freezes every thread for as long as any one is in a C call.
+"""
+
+from __future__ import annotations
+
+import threading
+from functools import partial
+from typing import Final, cast, final
+
+from ftgo._core.hooks import hooks
+from ftgo._core.markers import NEVER
+from ftgo._core.native import (
+    acquire,
+    await_permit,
+    clock,
+    compare_and_swap,
+    current_machine,
+    do_chores,
+    drop_on_thread,
+    has_chores,
+    holds_lock,
+    immortal,
+    is_attached,
+    load,
+    release,
+    store,
+)
+from ftgo._core.processors import (
+    freeze,
+    has_shared_work,
+    look_again,
+    next_thread,
+    reassign,
+    regain_processor,
+    rouse,
+    yield_processor,
+)
+from ftgo._core.scheduler import run_machine
+from ftgo._core.state import LOOSE, PINNED, RUNNING, SLICE, Machine, Processor, sched, this_machine
+from ftgo._core.system import is_runnable
+
+__all__ = ["checkpoint", "run_monitor"]
+
+# Go's shortest tick. The longest is a quarter of a slice, which bounds how far a slice overruns.
+SHORTEST_TICK: Final[int] = 20_000
+LONGEST_TICK: Final[int] = 2_500_000
+# How long the tracer may keep a P. Its first run imports a library, which takes about a tenth of this.
+TRACER_TIME: Final[int] = 400_000_000
+# How long to wait before asking the OS again for a thread that it refused.
+REFUSAL_PAUSE: Final[int] = 50_000_000
+
+
+def checkpoint() -> None:
+    """Does what the monitor has asked of the calling M, if anything."""
+    m = cast("Machine | None", current_machine())
+    if m is None or not m.worker or m.patient or holds_lock():
+        return
+    if load(m) == LOOSE:
+        regain_processor(m)
+    elif sched.exiting:
+        if load(m) == RUNNING:
+            freeze(m)
+    elif m.must_yield and compare_and_swap(m, RUNNING, PINNED):
+        sched.preemptions += 1
+        yield_processor(m, True)
+
+
+@final
+class Token:
+    machine: Machine
+
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+
+    def __del__(self) -> None:
+        m = self.machine
+        m.token_sent = False
+        # The collector finalizes what any thread has pending, on its own thread.
+        if current_machine() is m:
+            checkpoint()
+        if load(m) == LOOSE:
+            sched.unanswered.append(m)
+            if not holds_lock():
+                wake_monitor()
+
+
+def send_token(m: Machine) -> None:
+    if not m.token_sent:
+        m.token_sent = True
+        drop_on_thread(m.owner_id, partial(Token, m))
+
+
+def wake_monitor() -> None:
+    acquire(sched)
+    asleep, sched.monitor_asleep = sched.monitor_asleep, False
+    release(sched)
+    if asleep:
+        rouse(sched.monitor)
+
+
+def run_monitor() -> None:
+    Monitor().run()
+
+
+@final
+class Monitor:
+    machine: Machine
+    refused_until: int
+    threads_made: int
+    warned_of_cap: bool
+
+    def __init__(self) -> None:
+        self.machine = this_machine()
+        self.refused_until = self.threads_made = 0
+        self.warned_of_cap = False
+
+    def run(self) -> None:
+        acquire(sched)
+        sched.monitor = self.machine
+        release(sched)
+        tick = LONGEST_TICK
+        last = slice_start = clock()
+        activations = -1
+        while not sched.exiting:
+            self.man_processors()
+            now = clock()
+            # Time that the monitor itself lost, as in a collection, is charged to no goroutine.
+            elapsed, last = min(now - last, 2 * LONGEST_TICK), now
+            new_slice = now - slice_start >= SLICE
+            tick = SHORTEST_TICK if self.patrol(now, elapsed, new_slice) else min(2 * tick, LONGEST_TICK)
+            if new_slice:
+                slice_start = now
+                rouse_those_with_chores()
+                do_chores()
+                if activations == sched.activations and self.sleep_while_idle():
+                    last = slice_start = clock()
+                    tick = LONGEST_TICK // 4
+                    continue
+                activations = sched.activations
+            await_permit(self.machine.permit, now + tick)
+
+    def sleep_while_idle(self) -> bool:
+        acquire(sched)
+        idle = load(sched.idle_count) == sched.procs and not sched.unanswered and not sched.unmanned
+        sched.monitor_asleep = idle
+        release(sched)
+        while sched.monitor_asleep:
+            await_permit(self.machine.permit, NEVER)
+            do_chores()
+        return idle
+
+    def patrol(self, now: int, elapsed: int, new_slice: bool) -> bool:
+        """Looks at every P. Returns whether something needs another look soon."""
+        urgent = False
+        if load(sched.attention):
+            store(sched.attention, 0)
+        p: Processor
+        for p in sched.processors:
+            # An idle P's watcher is more punctual.
+            if load(p.timers.earliest) <= now - (LONGEST_TICK if load(sched.idle_count) else 0):
+                p.timers.ring(self.machine, now)
+            if new_slice:
+                p.nudged = True
+            if p.seen_ticks != p.ticks:
+                p.seen_ticks = p.ticks
+                p.running_for = p.detached_looks = p.asked_at = 0
+            else:
+                p.running_for += elapsed
+            urgent |= inspect_processor(p)
+        m: Machine
+        for _ in range(len(sched.unanswered)):
+            m = sched.unanswered.pop()
+            if load(m) == LOOSE:
+                send_token(m)
+        return urgent
+
+    def man_processors(self) -> None:
+        """Makes an M for each P that waits for one."""
+        while True:
+            acquire(sched)
+            needed = len(sched.unmanned) > sched.starting
+            allowed = needed and sched.threads < sched.max_threads and clock() >= self.refused_until
+            if allowed:
+                sched.threads += 1
+                sched.starting += 1
+            release(sched)
+            if not needed:
+                return
+            if not allowed:
+                self.make_do()
+                return
+            self.threads_made += 1
+            try:
+                threading.Thread(target=run_machine, name=f"ftgo-M{self.threads_made}", daemon=True).start()
+            except RuntimeError:
+                self.refused_until = clock() + REFUSAL_PAUSE
+                acquire(sched)
+                sched.threads -= 1
+                sched.starting -= 1
+                release(sched)
+            else:
+                hooks.thread_added(sched.threads)
+
+    def make_do(self) -> None:
+        """With no M to be had, lets the threads that there are use the Ps."""
+        stuck = False
+        chosen: list[Machine] = []
+        acquire(sched)
+        p: Processor
+        for p in sched.unmanned[sched.starting :]:
+            if p.index < sched.procs and (m := next_thread(p, False)) is not None:
+                sched.unmanned.remove(p)
+                chosen.append(m)
+            else:
+                stuck = stuck or not p.queue.is_empty() or has_shared_work()
+        stuck = stuck and load(sched.idle_count) + len(sched.unmanned) >= sched.procs + sched.starting
+        release(sched)
+        for m in chosen:
+            rouse(m)
+        if stuck and not self.warned_of_cap and not sched.exiting:
+            self.warned_of_cap = True
+            hooks.out_of_threads(sched.threads, sched.threads < sched.max_threads)
+
+
+def inspect_processor(p: Processor) -> bool:
+    """Hands off or preempts a P if need be. Returns whether it needs another look soon."""
+    acquire(sched)
+    m = p.machine
+    running = m is not None and load(m) == RUNNING and not (m.patient and p.running_for < TRACER_TIME)
+    detached = m is not None and running and not is_attached(m.interpreter_state)
+    release(sched)
+    if m is None or not running:
+        return False
+    wanted = p.index >= sched.procs or (
+        not load(sched.idle_count)
+        and (not p.queue.is_empty() or has_shared_work() or load(sched.queued_threads) != 0)
+    )
+    overdue = p.running_for >= SLICE
+    p.detached_looks = p.detached_looks + 1 if detached else 0
+    # Detached alone is not blocked: hashing is detached too. With no work waiting, the P is taken all the same
+    # after a slice, so that the monitor can sleep.
+    if p.detached_looks >= 2 and (wanted or overdue) and not is_runnable(m.native_id):
+        return retake(p, m, False)
+    if not (wanted and overdue):
+        return wanted and p.detached_looks == 1
+    m.must_yield = True
+    if not p.asked_at:
+        p.asked_at = p.running_for
+        store(sched.attention, 1)
+        return True
+    if p.running_for - p.asked_at >= SLICE:
+        return retake(p, m, True)
+    first_token = not m.token_sent
+    send_token(m)
+    return first_token
+
+
+def retake(p: Processor, m: Machine, was_computing: bool) -> bool:
+    successor: Machine | None = None
+    acquire(sched)
+    taken = p.machine is m and p.ticks == p.seen_ticks and compare_and_swap(m, RUNNING, LOOSE)
+    if taken:
+        sched.handoffs += 1
+        m.must_yield = p.crowded = was_computing
+        successor = reassign(p)
+    release(sched)
+    if taken:
+        rouse(successor)
+        send_token(m)
+        look_again()
+    return taken
+
+
+def rouse_those_with_chores() -> None:
+    """An object is freed only by the thread that made it, so a sleeping one could leave a file unflushed."""
+    sleepers: list[Machine] = []
+    m: Machine
+    acquire(sched)
+    for m in sched.machines:
+        if m.interpreter_state and not load(m) and has_chores(m.interpreter_state):
+            sleepers.append(m)
+    release(sched)
+    for m in sleepers:
+        rouse(m)
+
+
+immortal(checkpoint)

@@ -1,0 +1,124 @@
+"""The native module: what Python cannot say. Its source is in the folder `c`. Nothing here checks types."""
+
+from collections.abc import Callable
+from types import CodeType
+from typing import Any
+
+# Atomic words. Every operation is sequentially consistent but `publish`, which is a store with release order.
+
+class Word:
+    """A signed 64-bit word, at first 0."""
+
+class LoneWord(Word):
+    """A word with a cache line to itself."""
+
+class Flag(LoneWord):
+    """A word that is true while it is not 0."""
+
+def load(word: Word, /) -> int: ...
+def store(word: Word, value: int, /) -> None: ...
+def publish(word: Word, value: int, /) -> None: ...
+def swap(word: Word, value: int, /) -> int: ...
+def add(word: Word, amount: int, /) -> int:
+    """Returns the new value."""
+
+def fetch_or(word: Word, mask: int, /) -> int:
+    """Returns the old value."""
+
+def compare_and_swap(word: Word, old: int, new: int, /) -> bool: ...
+def relax() -> None:
+    """One pause in a spin loop."""
+
+def clock() -> int:
+    """The same as time.monotonic_ns()."""
+
+# Locks and sleeping.
+
+class Lock: ...
+
+def acquire(lock: Lock, /) -> None: ...
+def release(lock: Lock, /) -> None: ...
+def holds_lock() -> bool: ...
+def reset_lock(lock: Lock, /) -> None: ...
+
+def grant(permit: Word, /) -> None: ...
+def await_permit(permit: Word, deadline: int, /) -> None:
+    """Sleeps until the permit is granted, the clock reaches `deadline`, or a signal arrives."""
+
+# References.
+
+def immortal[T](thing: T, /) -> T:
+    """Ends reference counting for an object that no other thread has seen, and hides it from the collector."""
+
+def address(thing: object, /) -> int: ...
+def at_address(address: int, /) -> Any:
+    """The immortal object at `address`."""
+
+def peek(slots: list[Any], index: int, /) -> Any:
+    """Reads a list of immortal objects that is never resized."""
+
+def exchange(slots: list[Any], index: int, item: object, /) -> Any:
+    """Replaces an item without the list's lock, and returns the old one."""
+
+def disown(thing: object, /) -> None:
+    """Gives up this thread's bias on an object, so that whichever thread drops it last frees it at once."""
+
+def has_finalizer(thing: object, /) -> bool: ...
+
+# Threads.
+
+def current_machine() -> Any: ...
+def set_current_machine(machine: object, /) -> None: ...
+def thread_handles() -> tuple[int, int]:
+    """This thread's interpreter state, and the id that marks the objects it owns."""
+
+def is_attached(state: int, /) -> bool: ...
+def has_chores(state: int, /) -> bool:
+    """Whether that thread has objects to free, or signal handlers to run, when it next runs Python."""
+
+def do_chores() -> None: ...
+def drop_on_thread(owner: int, make_token: Callable[[], object], /) -> None:
+    """Makes an object and drops it as if `owner` had made it, so that CPython finalizes it on that thread."""
+
+def take_thread_state() -> object:
+    """Removes the context, thread-locals and hooks from this thread, and returns them; None if it has none."""
+
+def put_thread_state(saved: object, /) -> None:
+    """Installs what `take_thread_state` returned, or a context."""
+
+def has_context() -> bool:
+    """Whether any context variable is set."""
+
+# Frames, and calls that may wait: see calls.c.
+
+class Marker:
+    def __invert__(self) -> Any: ...
+
+class Primitive:
+    def __init__(self, start: Callable[..., object], /) -> None: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+class Detour(tuple[Any, ...]):
+    """A first phase's answer that means: call this plain function with these arguments instead."""
+
+PARK: Marker
+SPREAD: Marker
+MODE_PROBE: int
+MODE_ENTRY: int
+call_site: Callable[..., Any]
+probe_site: Callable[..., Any]
+call_entry: Callable[..., Any]
+
+def resume(twin: object, value: object, if_suspended: object, /) -> Any: ...
+def code_flags(function: object, /) -> int:
+    """The co_flags of a Python function or method; -1 for anything else."""
+
+def caller_code(skipped_folder: str, offset: Word, /) -> CodeType | None:
+    """The innermost running code from outside a folder. Its f_lasti is left in `offset`."""
+
+def set_bound_driver(goroutine: type, waiter: type, wait_bound: Callable[[Any], object], /) -> None: ...
+def set_resolver(resolve: Callable[..., tuple[Any, tuple[Any, ...], dict[str, Any]]], /) -> None: ...
+def get_verdict(code: CodeType, default: object, /) -> object: ...
+def set_verdict(code: CodeType, verdict: CodeType | bool | None, /) -> None: ...
+def set_constant(code: CodeType, index: int, value: object, /) -> None:
+    """Replaces one immortal constant with another, under frames that are running."""

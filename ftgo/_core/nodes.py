@@ -1,0 +1,179 @@
+"""The records of a wait, G among them, and the pools that they come from.
+
+They are immortal and reused, as Go's are. So any thread may hold one without touching a reference count, a
+switch allocates nothing, and a parked goroutine keeps its frames out of the collector's reach.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Final, final
+
+from ftgo._core.declare import untracked
+from ftgo._core.native import Lock, Word, acquire, immortal, release
+
+if TYPE_CHECKING:
+    from ftgo._core.goroutine import Goroutine
+    from ftgo._core.state import Machine
+    from ftgo._core.waitable import Operation, Waitable
+
+# Nodes move between a thread's cache and the shared pool this many at a time.
+BATCH: Final[int] = 64
+
+
+@untracked
+class Node(Word):
+    """One way for a wait to end: a place in the queue of a source."""
+
+    # Guarded by the lock of `source`. `previous` is None while the node is not queued.
+    next: Node | None
+    previous: Node | None
+    # The rest is written by the waiting thread, but for `value`, which the winner of the claim fills in.
+    owner: Waiter | None
+    source: Waitable | None
+    operation: Operation | None
+    value: Any
+    # The other nodes of the same wait; in a pool, the next free node.
+    sibling: Node | None
+
+    def __init__(self) -> None:
+        self.next = self.previous = self.sibling = None
+        self.owner = None
+        self.source = None
+        self.operation = None
+        self.value = None
+
+
+@untracked
+class Waiter(Node):
+    """One wait, and its first node. waitable.py has the states of its word."""
+
+    winner: Node | None
+    # The thread to wake, once the word says BOUND.
+    machine: Machine | None
+    # The next waiter to wake, or the next in a shared run queue.
+    link: Waiter | None
+
+    def __init__(self) -> None:
+        Node.__init__(self)
+        self.owner = self
+        self.winner = None
+        self.machine = None
+        self.link = None
+
+
+@final
+@untracked
+class G(Waiter):
+    """A goroutine. It is its own waiter whenever `operation` is None and so says that it is free."""
+
+    # While `fresh`, the function, with its arguments in `value`; then its twin's generator, if it has one.
+    task: Any
+    fresh: bool
+    thread_state: object
+    # None while the G is in a pool.
+    handle: Goroutine[Any] | None
+
+    def __init__(self) -> None:
+        Waiter.__init__(self)
+        self.task = self.thread_state = None
+        self.fresh = False
+        self.handle = None
+
+
+@final
+@untracked
+class Case(Node):
+    """A case of a select, or the context of any wait."""
+
+    index: int
+
+    def __init__(self) -> None:
+        Node.__init__(self)
+        self.index = 0
+
+
+@final
+@untracked
+class Alarm(Node):
+    """An entry in a timer heap, which is its `source`. Without an `owner`, `value` is the timer to ring."""
+
+    when: int
+    child: Alarm | None
+
+    def __init__(self) -> None:
+        Node.__init__(self)
+        self.when = 0
+        self.child = None
+
+
+@final
+class NodePool(Lock):
+    kind: Any
+    # Guarded by the lock: chains of BATCH free nodes.
+    batches: list[Node]
+    # Every node of the kind, free or not.
+    made: list[Any]
+
+    def __init__(self, kind: type[Node]) -> None:
+        self.kind = kind
+        self.batches = []
+        self.made = []
+
+    def take_batch(self) -> Node:
+        first: Node | None = None
+        acquire(self)
+        if self.batches:
+            first = self.batches.pop()
+        release(self)
+        if first is None:
+            batch = [immortal(self.kind()) for _ in range(BATCH)]
+            self.made.extend(batch)
+            node: Node
+            for node in reversed(batch):
+                node.sibling = first
+                first = node
+        assert first is not None
+        return first
+
+
+@final
+@untracked
+class NodeCache:
+    """One thread's free nodes of one kind. The spare batch keeps it from trading with the pool on every call."""
+
+    pool: NodePool
+    first: Node | None
+    count: int
+    spare: Node | None
+
+    def __init__(self, pool: NodePool) -> None:
+        self.pool = pool
+        self.first = self.spare = None
+        self.count = 0
+
+    def take(self) -> Node:
+        node = self.first
+        if node is None:
+            node, self.spare = self.spare, None
+            if node is None:
+                node = self.pool.take_batch()
+            self.count = BATCH
+        self.first, node.sibling = node.sibling, None
+        self.count -= 1
+        return node
+
+    def put(self, node: Node) -> None:
+        if self.count >= BATCH:
+            full, self.spare, self.first, self.count = self.spare, self.first, None, 0
+            if full is not None:
+                acquire(self.pool)
+                self.pool.batches.append(full)
+                release(self.pool)
+        node.sibling, self.first = self.first, node
+        self.count += 1
+
+
+G_POOL: Final[NodePool] = immortal(NodePool(G))
+WAITER_POOL: Final[NodePool] = immortal(NodePool(Waiter))
+CASE_POOL: Final[NodePool] = immortal(NodePool(Case))
+ALARM_POOL: Final[NodePool] = immortal(NodePool(Alarm))

@@ -1,0 +1,475 @@
+"""The life of an M: find a goroutine, run it until it waits, and rest when there is none."""
+
+from __future__ import annotations
+
+from types import BuiltinMethodType, MethodType
+from typing import Any, Final, cast, final
+
+from ftgo._core.declare import waits
+from ftgo._core.errors import GoroutineExit
+from ftgo._core.hooks import hooks
+from ftgo._core.markers import NEVER
+from ftgo._core.native import (
+    PARK,
+    acquire,
+    add,
+    await_permit,
+    call_entry,
+    clock,
+    compare_and_swap,
+    current_machine,
+    do_chores,
+    fetch_or,
+    has_chores,
+    immortal,
+    load,
+    publish,
+    put_thread_state,
+    release,
+    resume,
+    store,
+    take_thread_state,
+)
+from ftgo._core.nodes import G
+from ftgo._core.processors import (
+    dismiss_watcher,
+    earliest_alarm,
+    freeze,
+    give_processor,
+    has_runnext,
+    has_stealable_work,
+    leave_processor,
+    look_again,
+    may_start_deferred,
+    next_thread,
+    rouse,
+    set_aside,
+    take_idle_processor,
+    wake_processor,
+    watch_for,
+)
+from ftgo._core.state import OUTSIDE, PINNED, RING_SIZE, RUNNING, Machine, Processor, sched, this_machine
+from ftgo._core.stealing import steal
+from ftgo._core.waitable import DONE, PARKED, Operation, Waitable
+from ftgo._core.waiting import SPIN_TIME, YIELDING, abandon, block, conclude, finish_now, new_waiter, pause
+
+__all__ = ["WAIT_RESULT", "gosched", "note_manager", "run_machine"]
+
+# Go's figure: every so many switches, a P serves whatever its own goroutines could starve.
+FAIR_TICKS: Final[int] = 61
+# Gs woken from outside go first, but no more than this many in a row.
+WOKEN_STREAK: Final[int] = 16
+# How long an idle M leaves a busy P's `runnext` unwatched. Each look costs that P a few cache misses.
+NAP: Final[int] = 100_000
+# How long an idle M lasts if there are more Ms than Ps, and if not.
+SURPLUS_LIFE: Final[int] = 1_000_000_000
+IDLE_LIFE: Final[int] = 30_000_000_000
+
+
+@final
+class Raising(Operation):
+    def conclude(self, source: Waitable | None, value: Any) -> Any:
+        raise value
+
+
+RAISING: Final[Operation] = immortal(Raising("interrupted"))
+
+
+def run_machine() -> None:
+    """The body of an M's thread."""
+    m = this_machine()
+    m.worker = True
+    own_state = take_thread_state()
+    acquire(sched)
+    sched.starting -= 1
+    begin_rest(m)
+    release(sched)
+    nap = False
+    while rest(m, nap):
+        nap = run_goroutines(m)
+        if m.spoiled:
+            acquire(sched)
+            sched.threads -= 1
+            release(sched)
+            rouse(sched.monitor)
+            break
+    put_thread_state(own_state)
+
+
+def run_goroutines(m: Machine) -> bool:
+    """Runs until the M has no P, and has begun to rest unless it is spoiled. Returns whether to nap."""
+    while True:
+        p = m.processor
+        assert p is not None
+        g = find_runnable(m, p)
+        if g is None:
+            return p.saw_runnext
+        if p.spinning:
+            p.spinning = False
+            add(sched.spinning, -1)
+            look_again()
+        if p.new_alarm:
+            p.new_alarm = False
+            watch_for(load(p.timers.earliest))
+        p.ticks += 1
+        m.must_yield = False
+        publish(m, RUNNING)
+        execute(m, g)
+        if m.spoiled:
+            leave_processor(m)
+            return False
+        if not pin_or_rest(m):
+            return False
+
+
+def pin_or_rest(m: Machine) -> bool:
+    if compare_and_swap(m, RUNNING, PINNED):
+        return True
+    acquire(sched)
+    begin_rest(m)
+    release(sched)
+    return False
+
+
+# Finding a goroutine.
+
+
+def find_runnable(m: Machine, p: Processor) -> G | None:
+    """The next G for a PINNED M, or None if the M has begun to rest instead."""
+    if (p.nudged or p.ticks % FAIR_TICKS == 0) and not take_fair_turn(m, p):
+        return None
+    spin_start = 0
+    while True:
+        g = take_queued(p)
+        if g is not None:
+            return g
+        p.crowded = p.saw_runnext = False
+        now = clock()
+        if earliest_alarm() <= now:
+            if not ring_alarms(m, p, now):
+                return None
+            continue
+        if load(sched.queued_threads) or p.index >= sched.procs or not start_spinning(p):
+            break
+        g = steal(m, p)
+        if g is not None and not defer_fresh(g):
+            return g
+        spin_start = spin_start or now
+        if g is None and (p.saw_runnext or sched.cpus == 1 or now - spin_start > SPIN_TIME):
+            break
+        pause(now - spin_start)
+    offer_processor(m, p, False)
+    return None
+
+
+def take_queued(p: Processor) -> G | None:
+    while True:
+        g: G | None = None
+        if p.woken_streak < WOKEN_STREAK:
+            g = sched.woken.pop(1)
+        if g is not None:
+            p.woken_streak += 1
+            return g
+        p.woken_streak = 0
+        g = p.queue.pop()
+        if g is None:
+            g = sched.woken.pop(1)
+        if g is None and may_start_deferred():
+            return sched.deferred.pop(1)
+        if g is None:
+            g = take_backlog(p)
+        if g is None or not defer_fresh(g):
+            return g
+
+
+def defer_fresh(g: G) -> bool:
+    """Holds back a new goroutine while preempted ones are owed their slices."""
+    if not g.fresh or not sched.debt:
+        return False
+    sched.deferred.push(g, g, 1)
+    return True
+
+
+def take_backlog(p: Processor) -> G | None:
+    """Moves this P's share of the backlog to its ring, but for the first G, which it returns."""
+    first = sched.backlog.pop(min(load(sched.backlog.size) // sched.procs + 1, RING_SIZE // 2))
+    if first is None or first.link is None:
+        return first
+    following = first.link
+    while following is not None:
+        g, following = following, following.link
+        p.queue.push(cast(G, g))
+    wake_processor()
+    return first
+
+
+def start_spinning(p: Processor) -> bool:
+    if not p.spinning and 2 * load(sched.spinning) < sched.procs - load(sched.idle_count):
+        p.spinning = True
+        add(sched.spinning, 1)
+    return p.spinning
+
+
+def take_fair_turn(m: Machine, p: Processor) -> bool:
+    """Serves all that the P's own goroutines could starve. Returns False if the M has begun to rest."""
+    if sched.exiting:
+        freeze(m)
+    p.crowded = p.crowded and p.nudged
+    p.nudged = False
+    if p.index >= sched.procs:
+        offer_processor(m, p, False)
+        return False
+    if load(p.timers.earliest) != NEVER:
+        now = clock()
+        if load(p.timers.earliest) <= now and not ring_alarms(m, p, now):
+            return False
+    g = sched.deferred.pop(1) if may_start_deferred() else None
+    if g is None:
+        g = sched.backlog.pop(1)
+    moved = False
+    if g is not None:
+        moved = p.queue.push_next(g)
+    elif p.queue.length() and (g := p.queue.pop_next()) is not None:
+        p.queue.push(g)
+    if moved:
+        wake_processor()
+    return not (load(sched.queued_threads) and offer_processor(m, p, True))
+
+
+def ring_alarms(m: Machine, own: Processor, now: int) -> bool:
+    """Returns False if the M lost its P meanwhile. It has then begun to rest, or has another."""
+    # Dropping a timer can run finalizers, so this counts as user code.
+    m.ringing = True
+    publish(m, RUNNING)
+    p: Processor
+    for p in sched.processors:
+        p.timers.ring(m, now)
+    m.ringing = False
+    return pin_or_rest(m) and m.processor is own
+
+
+def offer_processor(m: Machine, p: Processor, only_in_turn: bool) -> bool:
+    """Gives the P to a queued thread, or else idles it unless `only_in_turn`. Returns whether it has gone."""
+    if p.index >= sched.procs:
+        while (g := p.queue.pop()) is not None:
+            sched.backlog.push(g, g, 1)
+    successor: Machine | None = None
+    was_spinning = p.spinning
+    acquire(sched)
+    if p.index < sched.procs:
+        successor = next_thread(p, only_in_turn)
+    gone = successor is not None or not only_in_turn
+    if gone:
+        if successor is None:
+            set_aside(p)
+        begin_rest(m)
+    release(sched)
+    rouse(successor)
+    if successor is not None and was_spinning:
+        look_again()
+    return gone
+
+
+# Resting. The last M to rest is the watcher: it makes the last look at the queues, and wakes for alarms.
+
+
+def begin_rest(m: Machine) -> None:
+    """Needs the lock of `sched`."""
+    store(m, OUTSIDE)
+    if sched.unmanned:
+        give_processor(sched.unmanned.pop(), m)
+        return
+    if sched.watcher is not None:
+        sched.idle_machines.append(sched.watcher)
+    sched.watcher = m
+
+
+def end_rest(m: Machine) -> None:
+    """Needs the lock of `sched`."""
+    if sched.watcher is m:
+        dismiss_watcher()
+    else:
+        sched.idle_machines.remove(m)
+
+
+def rest(m: Machine, nap: bool) -> bool:
+    """Sleeps until the M has a P. Returns False if it should end instead."""
+    since = clock()
+    while load(m) != PINNED:
+        acquire(sched)
+        now = clock()
+        ends_at = since + (SURPLUS_LIFE if sched.threads > sched.procs + 1 else IDLE_LIFE)
+        due = NEVER
+        chores = retiring = False
+        if load(m) != PINNED:
+            if sched.watcher is m:
+                due = plan_watch(since + NAP if nap else 0, now)
+            if due <= now:
+                take_processor_for_watch(m)
+            elif has_chores(m.interpreter_state):
+                chores = True
+                end_rest(m)
+            elif ends_at <= now and due == NEVER:
+                retiring = True
+                end_rest(m)
+                sched.threads -= 1
+        release(sched)
+        if retiring:
+            look_again()
+            return False
+        if chores:
+            look_again()
+            try:
+                do_chores()
+            except BaseException:  # An asynchronous exception, meant for a goroutine that has gone.
+                pass
+            m.wake_ups += 1
+            acquire(sched)
+            begin_rest(m)
+            release(sched)
+        elif load(m) != PINNED:
+            await_permit(m.permit, due if due != NEVER else ends_at)
+    m.wake_ups += 1
+    return True
+
+
+def plan_watch(nap_end: int, now: int) -> int:
+    """When the watcher should next take a P. Needs the lock of `sched`."""
+    store(sched.watch_until, NEVER)
+    napping = nap_end > now and len(sched.idle_processors) != 0
+    store(sched.napping, napping)
+    if not sched.idle_processors or sched.exiting:
+        return NEVER
+    if has_stealable_work() or (not napping and (nap_end or has_runnext())):
+        return now
+    due = min(earliest_alarm(), nap_end if napping else NEVER)
+    store(sched.watch_until, due)
+    return due
+
+
+def take_processor_for_watch(m: Machine) -> None:
+    p = take_idle_processor()
+    assert p is not None
+    p.spinning = True
+    add(sched.spinning, 1)
+    dismiss_watcher()
+    give_processor(p, m)
+
+
+# Running a goroutine.
+
+
+def execute(m: Machine, g: G) -> None:
+    """Runs a G until it has ended or left this thread."""
+    enter(m, g)
+    while True:
+        try:
+            outcome = advance(m, g)
+        except GoroutineExit:
+            outcome = None
+        except BaseException as error:
+            assert g.handle is not None
+            outcome = g.handle._failure(error)
+        if outcome is not PARK:
+            end_goroutine(m, g, outcome)
+            return
+        if suspend(m, g):
+            return
+
+
+def enter(m: Machine, g: G) -> None:
+    put_thread_state(g.thread_state)
+    g.thread_state = None
+    m.goroutine = g
+
+
+def advance(m: Machine, g: G) -> Any:
+    """Runs the goroutine's code up to its next light wait. Returns PARK, or its result."""
+    if not g.fresh:
+        # With no twin, the goroutine's function is itself a primitive, as in go(ch.send, item).
+        return conclude(m, g) if g.task is None else resume(g.task, None, PARK)
+    task, args = g.task, g.value
+    g.fresh, g.task, g.value = False, None, None
+    outcome = call_entry(task, *args)
+    if outcome is PARK:
+        task = args = None
+        g.task = ~PARK
+        if g.task is not None:
+            return resume(g.task, None, PARK)
+    return outcome
+
+
+@final
+class WaitResult:
+    """A twin that has been resumed negates this to get the result of its wait: a slot is cheaper than a call."""
+
+    def __neg__(self) -> Any:
+        m = cast(Machine, current_machine())
+        return conclude(m, cast(G, m.goroutine))
+
+
+WAIT_RESULT = immortal(WaitResult())
+
+
+def note_manager(manager: object = None) -> None:
+    """Called by a twin as it yields, for each `with` block that it is in."""
+    if type(manager) is MethodType or type(manager) is BuiltinMethodType:
+        manager = manager.__self__  # 3.13 keeps only the bound __exit__.
+    if not isinstance(manager, Waitable) and not hooks.is_neutral(manager):
+        cast(Machine, current_machine()).veto = type(manager)
+
+
+def suspend(m: Machine, g: G) -> bool:
+    """Parks a G that has yielded. Returns False if it should go on here, because its wait is over."""
+    if m.veto is not None or load(m.ties):
+        veto, m.veto = m.veto, None
+        try:
+            block(m, g, hooks.explain_tie(veto, load(m.ties)))
+        except BaseException as error:
+            abandon(m, g)
+            finish_now(new_waiter(m, RAISING)).value = error
+        return False
+    yielding: bool = g.operation is YIELDING
+    if load(g) & DONE and not yielding:
+        return False
+    g.thread_state = take_thread_state()
+    m.goroutine = None
+    if yielding:
+        p = cast(Processor, m.processor)
+        sched.backlog.push(g, g, 1)
+        if load(sched.queued_threads):
+            p.nudged = True
+        if not p.queue.is_empty():
+            wake_processor()
+    elif fetch_or(g, PARKED) & DONE:
+        enter(m, g)
+        return False
+    return True
+
+
+def end_goroutine(m: Machine, g: G, outcome: Any) -> None:
+    handle = g.handle
+    assert handle is not None
+    if g.operation is not None:  # An asynchronous exception struck between the two phases of a wait.
+        abandon(m, g)
+    g.task = None
+    # As for a thread, its locals are finalized before anyone sees it end. Their finalizers may set more.
+    while take_thread_state() is not None:
+        pass
+    m.ended += 1
+    handle._finish(outcome)
+    m.goroutine = g.handle = None
+    m.free_gs.put(g)
+    if load(m.ties):
+        m.spoiled = hooks.spoils_thread(load(m.ties))
+        store(m.ties, 0)
+
+
+@waits
+def gosched() -> None:
+    """Lets other goroutines run, and then goes on."""
+    m = this_machine()
+    return finish_now(new_waiter(m, YIELDING))  # type: ignore[return-value]
+
+
+immortal(note_manager)

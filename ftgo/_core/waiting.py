@@ -1,0 +1,252 @@
+"""The two phases of a wait.
+
+The first phase tries the operation, and returns its result or else a queued waiter. Under a twin the goroutine
+then yields, and scheduler.py parks it; anywhere else, wait_bound() puts the thread to sleep. Either way,
+conclude() is the second phase.
+"""
+
+from __future__ import annotations
+
+from os import sched_yield
+from typing import Any, Final, cast, final
+
+from ftgo._core.arguments import later, nanoseconds
+from ftgo._core.hooks import hooks
+from ftgo._core.markers import BLOCKED, NEVER
+from ftgo._core.native import (
+    acquire,
+    await_permit,
+    clock,
+    compare_and_swap,
+    do_chores,
+    fetch_or,
+    immortal,
+    load,
+    publish,
+    relax,
+    set_bound_driver,
+)
+from ftgo._core.nodes import Alarm, Case, G, Node, Waiter
+from ftgo._core.processors import leave_processor, regain_processor, yield_processor
+from ftgo._core.state import LOOSE, PINNED, RUNNING, Machine, sched, this_machine
+from ftgo._core.timer_heap import set_alarm
+from ftgo._core.waitable import BOUND, DONE, Operation, Waitable, claim, wake
+
+__all__ = ["wait_bound"]
+
+# Sleeping and being woken cost a thread about 30 us, so it first spins for as long.
+SPIN_TIME: Final[int] = 30_000
+# After this long it also yields the core, in case the thread that it waits for is queued there.
+EAGER_SPIN_TIME: Final[int] = 3_000
+# A thread whose spins keep failing tries only one wait in so many.
+SPIN_RETRY: Final[int] = 8
+
+
+@final
+class TimingOut(Operation):
+    def conclude(self, source: Waitable | None, value: Any) -> Any:
+        raise TimeoutError("timed out")
+
+
+TIMING_OUT: Final[Operation] = immortal(TimingOut("timeout"))
+# The operation of a waiter that is in no queue itself, and of an alarm that ends it without an error.
+SLEEPING: Final[Operation] = immortal(Operation("sleep"))
+# A wait that is DONE from the start, but lets others run.
+YIELDING: Final[Operation] = immortal(Operation("gosched"))
+
+
+def time_limit(timeout: object) -> int:
+    return NEVER if timeout is None else nanoseconds(timeout, "timeout")
+
+
+def wait_on(source: Waitable, operation: Operation, value: Any, timeout: object) -> Any:
+    """The first phase of a wait on one source."""
+    limit = time_limit(timeout)
+    m = this_machine()
+    m.operations += 1
+    waiter: Waiter | None = None
+    acquire(source)
+    try:
+        outcome = source._attempt(operation, value)
+        if outcome is BLOCKED and limit:
+            waiter = new_waiter(m, operation)
+            waiter.source, waiter.value = source, value
+            source._enqueue(waiter)
+    finally:
+        source._unlock()
+    if waiter is not None:
+        if limit != NEVER:
+            add_alarm(m, waiter, limit, TIMING_OUT)
+        return waiter
+    if load(m) == LOOSE:
+        regain_processor(m)
+    return (TIMING_OUT if outcome is BLOCKED else operation).conclude(source, outcome)
+
+
+def new_waiter(m: Machine, operation: Operation) -> Waiter:
+    waiter: Waiter | None = m.goroutine
+    # A G is busy if a finalizer or signal handler waits in the middle of the goroutine's own wait.
+    if waiter is None or waiter.operation is not None:
+        waiter = cast(Waiter, m.free_waiters.take())
+    waiter.operation = operation
+    publish(waiter, 0)
+    return waiter
+
+
+def add_alarm(m: Machine, waiter: Waiter, delay: int, operation: Operation) -> None:
+    """Ends the wait after `delay`. This is the last node to be added."""
+    alarm = cast(Alarm, m.free_alarms.take())
+    alarm.owner, alarm.operation, alarm.when = waiter, operation, later(clock(), delay)
+    alarm.sibling, waiter.sibling = waiter.sibling, alarm
+    # A plain thread keeps its own time, and needs no runtime for it.
+    if m.goroutine is not None:
+        set_alarm(m, alarm, True)
+
+
+def conclude(m: Machine, waiter: Waiter) -> Any:
+    """Cleans up after a wait that is DONE, and returns its result or raises its error."""
+    winner = waiter.winner
+    assert winner is not None and winner.operation is not None
+    operation, source, value = winner.operation, winner.source, winner.value
+    index = cast(Case, winner).index if type(winner) is Case else -1
+    dismantle(m, waiter)
+    if index < 0:
+        return operation.conclude(source, value)
+    return conclude_case(index, operation, source, value)
+
+
+def conclude_case(index: int, operation: Operation, source: Waitable | None, value: Any) -> Any:
+    if operation.sending:
+        return index, operation.conclude(source, value), True
+    assert source is not None
+    return source._selected(value, index)
+
+
+def dismantle(m: Machine, waiter: Waiter) -> None:
+    """Takes every node of a claimed wait out of its queue, and frees it."""
+    node: Node | None = waiter
+    while node is not None:
+        if node is not waiter.winner and node.source is not None:
+            node.source._withdraw(node)
+        node = node.sibling
+    node, waiter.sibling, waiter.winner = waiter.sibling, None, None
+    free_nodes(m, node)
+    waiter.source = waiter.value = waiter.operation = None
+    if type(waiter) is not G:
+        m.free_waiters.put(waiter)
+
+
+def free_nodes(m: Machine, first: Node | None) -> None:
+    while first is not None:
+        node, first = first, first.sibling
+        node.source = node.value = node.owner = node.operation = None
+        (m.free_alarms if type(node) is Alarm else m.free_cases).put(node)
+
+
+def wait_bound(queued: Waiter) -> Any:
+    """Finishes a wait on the calling thread."""
+    m = this_machine()
+    waiter = cast(Waiter, queued)
+    try:
+        # Before the P goes, so that the goroutines which then run on it have the benefit.
+        block(m, waiter, hooks.explain_bound_wait() if m.goroutine is not None else None)
+    except BaseException:
+        abandon(m, waiter)
+        raise
+    return conclude(m, waiter)
+
+
+def block(m: Machine, waiter: Waiter, reason: str | None) -> None:
+    """Sleeps, without a P, until the wait is DONE. Only a signal handler's exception ends it sooner."""
+    if load(waiter) & DONE:
+        if waiter.operation is YIELDING:
+            if compare_and_swap(m, RUNNING, PINNED):
+                yield_processor(m, False)
+            else:
+                sched_yield()
+        return
+    state = load(m)
+    had_processor = state == RUNNING or state == LOOSE
+    if had_processor:
+        m.bound_waits += 1
+        leave_processor(m)
+    outer_waiter, outer_reason = m.waiter, m.reason
+    m.waiter, m.reason = waiter, reason
+    try:
+        if not spin_until_done(m, waiter):
+            sleep_until_done(m, waiter)
+    finally:
+        m.waiter, m.reason = outer_waiter, outer_reason
+        m.wake_ups += 1
+        if had_processor:
+            m.must_yield = False
+            regain_processor(m)
+
+
+def spin_until_done(m: Machine, waiter: Waiter) -> bool:
+    working = sched.procs - load(sched.idle_count) - load(sched.spinning) if sched.started else 0
+    if working >= sched.cpus or sched.cpus == 1:
+        return False
+    m.failed_spins += 1
+    if m.failed_spins > 2 and m.failed_spins % SPIN_RETRY:
+        return False
+    start = clock()
+    while not load(waiter) & DONE:
+        spent = clock() - start
+        if spent > SPIN_TIME:
+            return False
+        pause(spent)
+    m.failed_spins = 0
+    return True
+
+
+def pause(spent: int) -> None:
+    """One step of a spin that has gone on for `spent`."""
+    if spent > EAGER_SPIN_TIME:
+        sched_yield()
+    else:
+        relax()
+
+
+def sleep_until_done(m: Machine, waiter: Waiter) -> None:
+    alarm = waiter.sibling
+    deadline = cast(Alarm, alarm).when if type(alarm) is Alarm and alarm.source is None else NEVER
+    waiter.machine = m
+    fetch_or(waiter, BOUND)
+    while True:
+        do_chores()
+        if load(waiter) & DONE:
+            return
+        if deadline != NEVER and clock() >= deadline:
+            deadline = NEVER
+            if claim(cast(Node, alarm)):
+                return
+        await_permit(m.permit, deadline)
+
+
+def abandon(m: Machine, waiter: Waiter) -> None:
+    """Ends a wait that an exception has cut short, leaving no effect that can be taken back."""
+    if claim(waiter):
+        waiter.winner = None
+        dismantle(m, waiter)
+        return
+    while not load(waiter) & DONE:
+        sched_yield()
+    winner = waiter.winner
+    assert winner is not None and winner.operation is not None
+    operation, source, value = winner.operation, winner.source, winner.value
+    dismantle(m, waiter)
+    if source is not None:
+        acquire(source)
+        source._undo(operation, value)
+        source._unlock()
+
+
+def finish_now(waiter: Waiter) -> Waiter:
+    """Ends a wait that is in no queue."""
+    claim(waiter)
+    wake(waiter)
+    return waiter
+
+
+set_bound_driver(G, Waiter, wait_bound)
