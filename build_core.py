@@ -102,14 +102,18 @@ class Typer(ast.NodeTransformer):
         node.type_params = []
         for argument in ast.walk(node.args):
             if isinstance(argument, ast.arg):
-                argument.annotation = self.annotation(argument.annotation) if in_c and argument.annotation else None
+                argument.annotation = (
+                    self.annotation(argument.annotation) if in_c and argument.annotation else None
+                )
         returns = self.c_type(node.returns)
         node.returns = self.annotation(node.returns) if in_c else None
         self.generic_visit(node)
         if in_c:
             node.decorator_list.append(expression("cython.cfunc"))
             if returns in C_TYPES.values():
-                node.decorator_list.append(expression(f"cython.exceptval(-1, check={returns != 'cython.bint'})"))
+                node.decorator_list.append(
+                    expression(f"cython.exceptval(-1, check={returns != 'cython.bint'})")
+                )
         return node
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
@@ -144,7 +148,9 @@ def join_sources() -> str:
                 # As C variables, imported names need no look-up.
                 for name in sorted({alias.name for alias in node.names} - imported):
                     imported.add(name)
-                    lines.append(f"{name} = cython.declare(object, importlib.import_module({node.module!r}).{name})")
+                    lines.append(
+                        f"{name} = cython.declare(object, importlib.import_module({node.module!r}).{name})"
+                    )
             elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
                 lines.append(ast.unparse(ast.fix_missing_locations(typer.statement(node))))
     return "\n".join(lines) + "\n"
@@ -170,7 +176,9 @@ def check_typed(source: str, c_source: str) -> None:
     private |= set(re.findall(r"(?m)^    @cython.cfunc\n(?:    @.*\n)?    def (\w+)", source))
     looked_up = set(re.findall(r"(?:[GS]etAttrStr|FastCallMethod)\(.*?__pyx_n_u_(\w+)", c_source))
     if faults := sorted(private & looked_up - ALSO_PYTHON_NAMES):
-        raise TypeError(f"annotate the variables whose {faults} are used: Cython has not inferred their class")
+        raise TypeError(
+            f"annotate the variables whose {faults} are used: Cython has not inferred their class"
+        )
 
 
 def translate(folder: Path) -> Path:

@@ -13,7 +13,6 @@ from concurrent.futures import Future
 from pathlib import Path
 
 import ftgo.time
-
 from ftgo import Chan, go, runtime
 
 ROOT = Path(__file__).parent.parent

@@ -4,9 +4,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from ftgo._core.cpus import quota_cores
 
 from ftgo import Chan, go, runtime
+from ftgo._core.cpus import quota_cores
 from tests.support import REWRITING, bound, in_thread, parked, pause, results, run_script, until
 
 in_goroutines = pytest.mark.parametrize("wrapper", [(), (bound,)], ids=["light", "bound"])

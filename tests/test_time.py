@@ -4,9 +4,9 @@ import weakref
 from datetime import timedelta
 
 import pytest
-from ftgo.time import Ticker, Timer, after, after_func, now, sleep
 
 from ftgo import DEFAULT, Chan, go, runtime, select
+from ftgo.time import Ticker, Timer, after, after_func, now, sleep
 from tests.support import (
     BRIEF,
     NEVER,

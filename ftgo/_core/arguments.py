@@ -33,7 +33,7 @@ def nanoseconds(duration: Any, name: str) -> int:
 
 
 def as_seconds(duration: Any, name: str) -> object:
-    if type(duration) is int or (isinstance(duration, Real) and type(duration) is not bool):
+    if type(duration) is int or (type(duration) is not bool and isinstance(duration, Real)):
         return float(max(0, min(duration, LONGEST_SECONDS))) if duration == duration else float("nan")
     # A program that has not imported datetime has no timedelta, and importing it would slow start-up.
     datetime = sys.modules.get("datetime")

@@ -64,7 +64,8 @@ class Iterate(Operation):
         if value is not CLOSED:
             return value
         if isinstance(source, Chan):
-            cast("Chan[Any]", source)._check_cause()
+            channel: Chan[Any] = source
+            channel._check_cause()
         return EXHAUSTED
 
 
@@ -128,7 +129,7 @@ class Chan[T](Waitable):
 
     def sending(self, value: T, /) -> Sending:
         """A case for `select` that sends `value`."""
-        case = cast(Sending, Sending.__new__(Sending))
+        case: Sending = Sending.__new__(Sending)
         case.channel, case.value = self, value
         return case
 
@@ -331,7 +332,8 @@ class Items[T]:
 def next_item(iterator: Any) -> Any:
     """One step of a `for` loop in a twin: the next item of any iterator, or EXHAUSTED."""
     if type(iterator) is Items:
-        return wait_on(cast("Items[Any]", iterator).source, ITERATE, None, None)
+        items: Items[Any] = iterator
+        return wait_on(items.source, ITERATE, None, None)
     return next(iterator, EXHAUSTED)
 
 

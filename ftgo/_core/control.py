@@ -181,7 +181,12 @@ def ask_machines_to_stop() -> bool:
     quiet = True
     m: Machine
     for m in list(sched.machines):
-        if m.worker and not m.frozen and m is not current_machine() and (load(m) == RUNNING or load(m) == LOOSE):
+        if (
+            m.worker
+            and not m.frozen
+            and m is not current_machine()
+            and (load(m) == RUNNING or load(m) == LOOSE)
+        ):
             send_token(m)
             acquire(sched)
             attached = m.interpreter_state != 0 and is_attached(m.interpreter_state)

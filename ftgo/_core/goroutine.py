@@ -147,7 +147,7 @@ def spawn(m: Machine, task: Any, args: Any, context: object, code: Any, offset: 
         m.last_id = add(sched.ids, ID_BLOCK)
         m.next_id = m.last_id - ID_BLOCK
     m.next_id += 1
-    handle = cast("Goroutine[Any]", Goroutine.__new__(Goroutine))
+    handle: Goroutine[Any] = Goroutine.__new__(Goroutine)
     handle.receivers = handle.to_wake = None
     handle.outcome, handle.number, handle.site_code, handle.site_offset = BLOCKED, m.next_id, code, offset
     g = cast(G, m.free_gs.take())

@@ -30,7 +30,7 @@ from ftgo._core.native import (
     store,
     take_thread_state,
 )
-from ftgo._core.nodes import G
+from ftgo._core.nodes import G, Waiter
 from ftgo._core.processors import (
     dismiss_watcher,
     earliest_alarm,
@@ -195,7 +195,7 @@ def take_backlog(p: Processor) -> G | None:
     first = sched.backlog.pop(min(load(sched.backlog.size) // sched.procs + 1, RING_SIZE // 2))
     if first is None or first.link is None:
         return first
-    following = first.link
+    following: Waiter | None = first.link
     while following is not None:
         g, following = following, following.link
         p.queue.push(cast(G, g))
@@ -415,8 +415,12 @@ def note_manager(manager: object = None) -> None:
     """Called by a twin as it yields, for each `with` block that it is in."""
     if type(manager) is MethodType or type(manager) is BuiltinMethodType:
         manager = manager.__self__  # 3.13 keeps only the bound __exit__.
-    if not isinstance(manager, Waitable) and not hooks.is_neutral(manager):
-        cast(Machine, current_machine()).veto = type(manager)
+    try:
+        if isinstance(manager, Waitable) or hooks.is_neutral(manager):
+            return
+    except Exception:  # At the recursion limit. The wait is queued, so this must not raise.
+        pass
+    cast(Machine, current_machine()).veto = type(manager)
 
 
 def suspend(m: Machine, g: G) -> bool:

@@ -104,11 +104,13 @@ def add_case(m: Machine, first: Case | None, case: Any, index: int) -> Case:
     source: Waitable
     operation, value = RECEIVE, None
     if isinstance(case, Waitable):
-        source = cast(Waitable, case)
+        source = case
     elif type(case) is Sending:
-        source, operation, value = cast(Sending, case).channel, SEND, cast(Sending, case).value
+        sending: Sending = case
+        source, operation, value = sending.channel, SEND, sending.value
     elif type(case) is Receiver:
-        source = cast("Receiver[Any]", case).channel
+        receiver: Receiver[Any] = case
+        source = receiver.channel
     else:
         raise TypeError(
             f"case {index} of select is a {type(case).__name__}; a case is something to receive from, "

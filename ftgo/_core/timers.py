@@ -208,13 +208,15 @@ def after(duration: Duration) -> Timer:
     return Timer(duration)
 
 
-def after_func[**P](duration: Duration, fn: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -> Timer:
+def after_func[**P](
+    duration: Duration, fn: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs
+) -> Timer:
     """Starts `fn(*args, **kwargs)` in a goroutine after `duration`, unless the timer is stopped first."""
     delay = nanoseconds(duration, "duration")
     check_startable(fn)
     m = this_machine()
     code = caller_code(OWN_FOLDER, m.site_offset)
-    timer = cast(Timer, Timer.__new__(Timer))
+    timer: Timer = Timer.__new__(Timer)
     BaseTimer.__init__(timer)
     timer.call = partial(fn, **kwargs) if kwargs else fn, args, context_for_child(), code, load(m.site_offset)
     timer._change(True, delay, 0)

@@ -108,7 +108,10 @@ def conclude(m: Machine, waiter: Waiter) -> Any:
     winner = waiter.winner
     assert winner is not None and winner.operation is not None
     operation, source, value = winner.operation, winner.source, winner.value
-    index = cast(Case, winner).index if type(winner) is Case else -1
+    index: int = -1
+    if type(winner) is Case:
+        case: Case = winner
+        index = case.index
     dismantle(m, waiter)
     if index < 0:
         return operation.conclude(source, value)
@@ -143,7 +146,7 @@ def free_nodes(m: Machine, first: Node | None) -> None:
         (m.free_alarms if type(node) is Alarm else m.free_cases).put(node)
 
 
-def wait_bound(queued: Waiter) -> Any:
+def wait_bound(queued: object) -> Any:
     """Finishes a wait on the calling thread."""
     m = this_machine()
     waiter = cast(Waiter, queued)
@@ -209,8 +212,8 @@ def pause(spent: int) -> None:
 
 
 def sleep_until_done(m: Machine, waiter: Waiter) -> None:
-    alarm = waiter.sibling
-    deadline = cast(Alarm, alarm).when if type(alarm) is Alarm and alarm.source is None else NEVER
+    alarm: Alarm | None = waiter.sibling if type(waiter.sibling) is Alarm else None
+    deadline: int = alarm.when if alarm is not None and alarm.source is None else NEVER
     waiter.machine = m
     fetch_or(waiter, BOUND)
     while True:

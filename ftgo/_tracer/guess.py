@@ -5,7 +5,6 @@ from functools import partial
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 
 from ftgo._core.channel import View
-
 from ftgo._core.native import Primitive, get_verdict
 from ftgo._core.places import in_standard_library
 from ftgo._core.waitable import Waitable

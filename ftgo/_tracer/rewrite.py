@@ -23,7 +23,8 @@ from inspect import CO_GENERATOR
 from types import CodeType, FunctionType
 from typing import Any
 
-from bytecode import Bytecode, CellVar, CompilerFlags, ConcreteInstr, Instr, Label
+from bytecode import Bytecode, CompilerFlags, ConcreteInstr, Instr, Label
+from bytecode.instr import CellVar
 
 from ftgo._core.channel import LOOP_END, next_item
 from ftgo._core.control import ATTENTION
@@ -69,11 +70,15 @@ class Rewriter:
         self.placeholders: list[tuple[Placeholder, Placeholder]] = []
         self.extra_stack = 1
         # A manager's own __exit__ is still inside its block.
-        self.exiting_manager = code.co_varnames[0] if code.co_name == "__exit__" and code.co_argcount else None
+        self.exiting_manager = (
+            code.co_varnames[0] if code.co_name == "__exit__" and code.co_argcount else None
+        )
 
     def rewrite(self) -> CodeType:
         code = self.code
-        source = Bytecode.from_code(code, conserve_exception_block_stackdepth=True)
+        # The library confuses a free variable with a comprehension's local of the same name.
+        renamed = code.replace(co_freevars=tuple(f"free {name}" for name in code.co_freevars))
+        source = Bytecode.from_code(renamed, conserve_exception_block_stackdepth=True)
         sites = iter(find_sites(code))
         started = False
         for item in source:
@@ -109,7 +114,10 @@ class Rewriter:
                 constants[instruction.arg], constants[callers[instruction.arg]] = True, probe_site
             offset += instruction.size
         concrete.consts = [*constants, flags]
-        twin = concrete.to_code(self.code.co_stacksize + self.extra_stack, compute_exception_stack_depths=False)
+        concrete.freevars = list(self.code.co_freevars)
+        twin = concrete.to_code(
+            self.code.co_stacksize + self.extra_stack, compute_exception_stack_depths=False
+        )
         layout = ("co_varnames", "co_cellvars", "co_freevars")
         if any(getattr(twin, name) != getattr(self.code, name) for name in layout):
             raise ValueError("the twin's locals are not laid out as the original's")
@@ -139,7 +147,9 @@ class Rewriter:
         count: Any = original.arg
         last = self.output[-1]
         # On 3.14, a NULL stands for the keywords of f(*a).
-        null_keywords = original.name == "CALL_FUNCTION_EX" and isinstance(last, Instr) and last.name == "PUSH_NULL"
+        null_keywords = (
+            original.name == "CALL_FUNCTION_EX" and isinstance(last, Instr) and last.name == "PUSH_NULL"
+        )
         if null_keywords:
             self.output.pop()
         self.emit(("LOAD_CONST", flag), ("POP_JUMP_IF_FALSE", plain))
@@ -157,14 +167,20 @@ class Rewriter:
             case "BEFORE_WITH":
                 usual = Label()
                 self.emit(("LOAD_CONST", bind_manager), ("COPY", 2), ("CALL", 0))
-                self.emit(("COPY", 1), ("POP_JUMP_IF_NOT_NONE", usual), "POP_TOP", ("JUMP_FORWARD", plain), usual)
-                self.emit(("SWAP", 2), "POP_TOP", ("UNPACK_SEQUENCE", 2), load_caller, ("SWAP", 2), ("CALL", 0))
+                self.emit(
+                    ("COPY", 1), ("POP_JUMP_IF_NOT_NONE", usual), "POP_TOP", ("JUMP_FORWARD", plain), usual
+                )
+                self.emit(
+                    ("SWAP", 2), "POP_TOP", ("UNPACK_SEQUENCE", 2), load_caller, ("SWAP", 2), ("CALL", 0)
+                )
             case "WITH_EXCEPT_START":
                 self.emit_exit_call(caller)
         if original.name == "FOR_ITER":
             got_item = Label()
             self.emit_suspension(site, got_item)
-            self.emit(got_item, ("COPY", 1), ("LOAD_CONST", LOOP_END), ("IS_OP", 0), ("POP_JUMP_IF_FALSE", done))
+            self.emit(
+                got_item, ("COPY", 1), ("LOAD_CONST", LOOP_END), ("IS_OP", 0), ("POP_JUMP_IF_FALSE", done)
+            )
             # The original instruction leaves the loop, given an iterator that is certain to be empty.
             self.emit("POP_TOP", "POP_TOP", ("LOAD_CONST", ()), "GET_ITER")
         else:
@@ -195,7 +211,9 @@ class Rewriter:
         """Yields the top of the stack, having shown the scheduler each manager that the site is inside."""
         loads: list[tuple[str, object]] = [("COPY", slot + delegating + 1) for slot in site.managers]
         if name := self.exiting_manager:
-            loads.append(("LOAD_DEREF", CellVar(name)) if name in self.code.co_cellvars else ("LOAD_FAST_CHECK", name))
+            loads.append(
+                ("LOAD_DEREF", CellVar(name)) if name in self.code.co_cellvars else ("LOAD_FAST_CHECK", name)
+            )
         for load in loads:
             self.emit(("LOAD_CONST", note_manager), load, ("CALL", 0), "POP_TOP")
         self.emit(("YIELD_VALUE", delegating), ("RESUME", QUIET_RESUME))

@@ -11,7 +11,7 @@ NO_FALL_THROUGH = frozenset(
     | {"JUMP_FORWARD", "JUMP_BACKWARD", "JUMP_BACKWARD_NO_INTERRUPT"}
 )
 # These leave whatever is then on top of the stack as it was.
-KEEP_TOP = frozenset({"GET_ITER", "NOP", "EXTENDED_ARG", "NOT_TAKEN", "FOR_ITER"})
+KEEP_TOP = frozenset({"GET_ITER", "NOP", "EXTENDED_ARG", "NOT_TAKEN", "FOR_ITER", "LIST_APPEND", "SET_ADD", "MAP_ADD"})
 
 # Where a value came from: a root and then steps, as in ("global", "time", "sleep") or ("?", "append").
 # The step "()" is a call.
@@ -88,6 +88,10 @@ def step(instruction: dis.Instruction, before: tuple[Origin, ...], jump: bool) -
         stack[-1] = CONSTANT
     elif name in CALLS:
         stack[-1] = (*stack[-1], "()")
+    elif name == "LOAD_SUPER_ATTR":
+        stack[len(before) - 3 :] = [UNKNOWN] * (3 + effect)
+    elif name == "STORE_FAST_LOAD_FAST":
+        stack[-1] = UNKNOWN
     elif name == "BEFORE_WITH":
         stack[-2] = MANAGER
     elif name == "LOAD_SPECIAL":
@@ -96,6 +100,11 @@ def step(instruction: dis.Instruction, before: tuple[Origin, ...], jump: bool) -
         # It may have replaced the old top too, unless it only loads.
         if before and not name.startswith(("LOAD_", "PUSH_NULL", "FOR_ITER")) and before[-1] != MANAGER:
             stack[len(before) - 1] = UNKNOWN
-    elif stack and stack[-1] != MANAGER and name not in KEEP_TOP and not name.startswith(("STORE", "POP", "JUMP")):
+    elif (
+        stack
+        and stack[-1] != MANAGER
+        and name not in KEEP_TOP
+        and not name.startswith(("STORE", "POP", "JUMP"))
+    ):
         stack[-1] = UNKNOWN
     return tuple(stack)

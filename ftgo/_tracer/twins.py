@@ -46,13 +46,14 @@ def resolve(
     call: tuple[int, Any], /, *args: Any, **kwargs: Any
 ) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
     """Takes the wrappers off a call's target, and gives it a twin if it should have one. See calls.c."""
-    mode, target = call
+    mode = call[0]
+    target: Any = call[1]
     while type(target) is not FunctionType and type(target) is not Primitive:
-        if type(target) is MethodType:
+        if (kind := type(target)) is MethodType:
             target, args = target.__func__, (target.__self__, *args)
-        elif type(target) is partial and not any(value is PLACEHOLDER for value in target.args):
+        elif kind is partial and not any(value is PLACEHOLDER for value in target.args):
             target, args, kwargs = target.func, target.args + args, target.keywords | kwargs
-        elif type(method := inherited(type(target), "__call__")) is FunctionType:
+        elif type(method := inherited(kind, "__call__")) is FunctionType:
             target, args = method, (target, *args)
         else:
             break
@@ -83,7 +84,11 @@ def is_undecided(verdict: object, mode: int) -> bool:
 
 
 def decide(function: FunctionType, code: CodeType, verdict: object, mode: int, arguments: Any) -> Any:
-    if code.co_flags & IS_RESUMABLE or not code.co_flags & IS_FUNCTION or code.co_filename.startswith(CORE_FOLDER):
+    if (
+        code.co_flags & IS_RESUMABLE
+        or not code.co_flags & IS_FUNCTION
+        or code.co_filename.startswith(CORE_FOLDER)
+    ):
         return ...
     try:
         if verdict is not True and SETTING != "all":

@@ -41,7 +41,9 @@ def num_cpu() -> int:
 def goexit() -> NoReturn:
     """Ends the calling goroutine with the result None, running its `finally` blocks."""
     if current() is None:
-        raise RuntimeError("goexit() was called outside a goroutine; use return or sys.exit() to end a thread")
+        raise RuntimeError(
+            "goexit() was called outside a goroutine; use return or sys.exit() to end a thread"
+        )
     raise GoroutineExit
 
 

@@ -60,6 +60,6 @@ def install() -> None:
     hooks.on_start = on_start
     hooks.explain_bound_wait = explain_bound_wait
     hooks.explain_tie = lambda veto, ties: f"the wait is inside a with block of {veto}"
-    hooks.is_neutral = lambda manager: type(manager).__module__.startswith(("ftgo", "_io"))
+    hooks.is_neutral = lambda manager: type(manager).__module__.startswith(("ftgo", "_io", "contextlib"))
     hooks.thread_added = lambda threads: None
     hooks.out_of_threads = lambda threads, refused: None

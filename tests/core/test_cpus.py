@@ -1,6 +1,7 @@
 """The cgroup quota, read from a made-up file system."""
 
 import pytest
+
 from ftgo._core.cpus import quota_cores
 
 FOLDERS = {"root": "", "outer": "outer/", "inner": "outer/inner/"}

@@ -2,9 +2,9 @@ import itertools
 import threading
 
 import pytest
-from ftgo.time import sleep
 
 from ftgo import Chan, go, runtime
+from ftgo.time import sleep
 from tests.support import BRIEF, REWRITING, bound, in_thread, iterate, pause, results, settle, until
 
 

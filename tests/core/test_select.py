@@ -1,9 +1,9 @@
 from collections import Counter
 
 import pytest
-from ftgo.time import Ticker, Timer, now
 
 from ftgo import DEFAULT, Chan, ChanClosed, go, select
+from ftgo.time import Ticker, Timer, now
 from tests.support import BRIEF, NEVER, closed, filled, parked, results, retained, throw
 
 

@@ -3,9 +3,9 @@
 from datetime import timedelta
 
 import pytest
-from ftgo.time import Ticker, Timer, now
 
 from ftgo import Chan, go, select
+from ftgo.time import Ticker, Timer, now
 from tests.support import BRIEF, NEVER, filled, parked, until
 
 WAITS = {

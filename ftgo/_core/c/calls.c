@@ -35,6 +35,8 @@ static PyObject *verdict_of(PyObject *code) {
 static PyObject *start_twin(PyObject *function, PyObject *code, PyCodeObject *twin, PyObject *const *args,
                             Py_ssize_t count, PyObject *names) {
     PyThreadState *thread = PyThreadState_GetUnchecked();
+    /* 3.14 does not check the limit when it resumes a generator, so the plain call raises RecursionError. */
+    if (thread->py_recursion_remaining <= 0) return PyObject_Vectorcall(function, args, count, names);
     Py_ssize_t total = count + (names ? PyTuple_GET_SIZE(names) : 0);
     PyGenObject *generator = PyObject_GC_NewVar(PyGenObject, &PyGen_Type, _PyFrame_NumSlotsForCodeObject(twin));
     if (!generator) return NULL;
