@@ -105,6 +105,12 @@ class Typer(ast.NodeTransformer):
                 argument.annotation = (
                     self.annotation(argument.annotation) if in_c and argument.annotation else None
                 )
+        if in_c and ast.unparse(node.returns or node) == "None":
+            # False is cheaper to return than a reference to None.
+            node.returns = expression("bool")
+            for inner in ast.walk(node):
+                if isinstance(inner, ast.Return):
+                    inner.value = expression("False")
         returns = self.c_type(node.returns)
         node.returns = self.annotation(node.returns) if in_c else None
         self.generic_visit(node)
@@ -193,5 +199,7 @@ def translate(folder: Path) -> Path:
     output = Path(result.c_file)
     check_typed(source.read_text(), output.read_text())
     # Like any C function, the core stays out of tracebacks. Cython has no directive for that.
-    output.write_text(re.sub(r'(?m)^ +__Pyx_AddTraceback\(".*$', ";", output.read_text()))
+    text = re.sub(r'(?m)^ +__Pyx_AddTraceback\(".*$', ";", output.read_text())
+    # Most of what the core counts is immortal, and inline.h has a test for that which the C compiler can merge.
+    output.write_text(re.sub(r"(#define __Pyx_X?(?:IN|DE)CREF\(r\)) +Py_(\w+)\(r\)", r"\1 FTGO_\2(r)", text))
     return output

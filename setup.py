@@ -10,7 +10,14 @@ C_FOLDER = Path("ftgo/_core/c")
 OPTIONS = {
     "include_dirs": [str(C_FOLDER)],
     "depends": [str(path) for path in C_FOLDER.glob("*.h")],
-    "extra_compile_args": ["-O2", "-fvisibility=hidden", "-Wno-unused"],
+    "extra_compile_args": [
+        "-O3",
+        "-fno-plt",
+        "-fvisibility=hidden",
+        "-Wno-unused",
+        "-fno-lto",
+        "-Wno-stringop-overflow",
+    ],
 }
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextvars import copy_context
 from functools import partial
-from types import CodeType, GenericAlias
+from types import CodeType, FunctionType, GenericAlias
 from typing import TYPE_CHECKING, Any, Final, NoReturn, cast, final
 
 from ftgo._core.declare import waits
@@ -14,6 +14,7 @@ from ftgo._core.markers import BLOCKED
 from ftgo._core.native import (
     acquire,
     add,
+    address,
     caller_code,
     code_flags,
     disown,
@@ -21,10 +22,11 @@ from ftgo._core.native import (
     has_finalizer,
     immortal,
     load,
+    pin,
 )
 from ftgo._core.nodes import G
 from ftgo._core.places import PACKAGE_FOLDER
-from ftgo._core.processors import make_runnable
+from ftgo._core.processors import favour_children, make_runnable
 from ftgo._core.state import Machine, sched, this_machine
 from ftgo._core.waitable import Event, Operation, Waitable
 from ftgo._core.waiting import wait_on
@@ -39,7 +41,7 @@ __all__ = ["Goroutine", "go"]
 # CO_GENERATOR, CO_COROUTINE and CO_ASYNC_GENERATOR.
 LAZY_BODY: Final[int] = 0x20 | 0x80 | 0x200
 # A thread reserves this many ids at a time, so that the counter is seldom shared.
-ID_BLOCK: Final[int] = 256
+ID_BLOCK: Final[int] = 1024
 OWN_FOLDER: Final[str] = immortal(PACKAGE_FOLDER)
 FAILURE_TYPE: Final[object] = Failure
 
@@ -76,12 +78,12 @@ class Goroutine[R](Event):
     @waits
     def result(self, *, timeout: Duration | None = None) -> R:
         """Waits for the goroutine to end, and returns its value or raises its exception."""
-        return wait_on(self, COLLECT, None, timeout)  # type: ignore[no-any-return]
+        return self._join(COLLECT, timeout)  # type: ignore[no-any-return]
 
     @waits
     def wait(self, *, timeout: Duration | None = None) -> None:
         """Waits for the goroutine to end, and does not raise its exception."""
-        return wait_on(self, JOIN, None, timeout)  # type: ignore[no-any-return]
+        return self._join(JOIN, timeout)  # type: ignore[no-any-return]
 
     def done(self) -> bool:
         return self.outcome is not BLOCKED
@@ -94,6 +96,12 @@ class Goroutine[R](Event):
     def __repr__(self) -> str:
         return f"<Goroutine {self.number}{'' if self.outcome is BLOCKED else ', done'}>"
 
+    def _join(self, operation: Operation, timeout: object) -> Any:
+        outcome = wait_on(self, operation, None, timeout)
+        if type(outcome) is G:
+            favour_children()
+        return outcome
+
     def _selected(self, value: Any, index: object) -> tuple[Any, Any, bool]:
         return index, self, True
 
@@ -105,6 +113,7 @@ class Goroutine[R](Event):
         self._unlock()
 
     def _failure(self, error: BaseException) -> object:
+        disown(self)  # The failure is reported when the handle goes, whichever thread drops it.
         return Failure(error, self.number, self.site_code, self.site_offset)
 
 
@@ -146,19 +155,32 @@ def spawn(m: Machine, task: Any, args: Any, context: object, code: Any, offset: 
     if m.next_id == m.last_id:
         m.last_id = add(sched.ids, ID_BLOCK)
         m.next_id = m.last_id - ID_BLOCK
+        pin_if_hot(m, task, code)
     m.next_id += 1
     handle: Goroutine[Any] = Goroutine.__new__(Goroutine)
     handle.receivers = handle.to_wake = None
     handle.outcome, handle.number, handle.site_code, handle.site_offset = BLOCKED, m.next_id, code, offset
     g = cast(G, m.free_gs.take())
     g.task, g.value, g.thread_state, g.handle, g.fresh = task, args, context, handle, True
-    # Another thread is likely to drop these, and a failure must be reported as soon as the handle goes.
-    disown(handle)
-    disown(args)
+    if m.goroutine is None:  # Then another thread is sure to drop these.
+        disown(handle)
+        disown(args)
     m.started += 1
     m.operations += 1
     make_runnable(g)
     return handle
+
+
+def pin_if_hot(m: Machine, task: Any, site: Any) -> None:
+    """Stops every P from writing the reference counts of a function that is started again and again.
+
+    That keeps it for good, so it is only done to code from a file, which its module keeps anyway.
+    """
+    if address(site) == m.sampled_site and site is not None and not site.co_filename.startswith("<"):
+        pin(site)
+        if type(task) is FunctionType and not task.__code__.co_filename.startswith("<"):
+            pin(task)
+    m.sampled_site = address(site)
 
 
 immortal(go)

@@ -62,6 +62,9 @@ def exchange(slots: list[Any], index: int, item: object, /) -> Any:
 def disown(thing: object, /) -> None:
     """Gives up this thread's bias on an object, so that whichever thread drops it last frees it at once."""
 
+def pin(thing: object, /) -> None:
+    """On 3.14, makes a code object or a top-level function immortal, as 3.13 does itself. Any thread may."""
+
 def has_finalizer(thing: object, /) -> bool: ...
 
 # Threads.
@@ -107,6 +110,9 @@ MODE_ENTRY: int
 call_site: Callable[..., Any]
 probe_site: Callable[..., Any]
 call_entry: Callable[..., Any]
+
+def call_with(function: Callable[..., Any], first: object, rest: tuple[Any, ...], /) -> Any:
+    """`function(first, *rest)`, without building a tuple."""
 
 def resume(twin: object, value: object, if_suspended: object, /) -> Any: ...
 def code_flags(function: object, /) -> int:

@@ -30,7 +30,7 @@ from ftgo._core.native import (
     store,
 )
 from ftgo._core.nodes import G
-from ftgo._core.state import OUTSIDE, PINNED, RUNNING, SLICE, Machine, Processor, sched
+from ftgo._core.state import OUTSIDE, PINNED, RUNNING, SHY, SLICE, Machine, Processor, sched
 
 # Each time a goroutine is first preempted, new ones wait one slice for every so many that are preempted. At 96,
 # a thousand short jobs need about 200 threads, and 300 endless ones have all started within 500 slices.
@@ -61,6 +61,26 @@ def make_runnable(g: G) -> None:
     publish(m, RUNNING)
     # A lone G will most likely run here in a moment. It is enough that some M will check on it.
     if stealable or not (m.ringing or load(sched.napping)):
+        share_work()
+
+
+def favour_children() -> None:
+    """Called by a goroutine that is about to wait for another's end: see run_queue.py."""
+    m = cast(Machine, current_machine())
+    if (
+        m.goroutine is not None
+        and cast(Processor, m.processor).queue.length()
+        and compare_and_swap(m, RUNNING, PINNED)
+    ):
+        moved = cast(Processor, m.processor).queue.nest_fresh()
+        publish(m, RUNNING)
+        if moved:  # They were in no queue for a moment.
+            share_work()
+
+
+def share_work() -> None:
+    """Called by a P that has added to the work that others could take."""
+    if load(sched.napping) != SHY:
         wake_processor()
 
 
@@ -112,11 +132,18 @@ def earliest_alarm() -> int:
     return earliest
 
 
+def has_unwatched_work(napping: int) -> bool:
+    """Whether there is work for an idle P, other than what the watcher is napping on."""
+    if napping == SHY:
+        return load(sched.woken.size) != 0
+    return has_stealable_work() or (not napping and has_runnext())
+
+
 def look_again() -> None:
     """The last look of a thread that has idled a P or stopped spinning, and will not itself go to sleep."""
     if not load(sched.idle_count):
         return
-    if has_stealable_work() or (not load(sched.napping) and has_runnext()):
+    if has_unwatched_work(load(sched.napping)):
         wake_processor()
     else:
         watch_for(earliest_alarm())

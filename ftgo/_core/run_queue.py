@@ -7,6 +7,11 @@ the reads were good. Gs are immortal, so a stale read is harmless.
 
 The owner takes from the head too. Taking from the tail (Chase and Lev's deque) would save it the swap, but
 lets new goroutines starve old ones.
+
+First in, first out would run a tree of goroutines level by level, with all of it alive at once and none of it in
+the cache. So when a goroutine waits for another's end, the new goroutines in the ring move to the front of the
+*nest*, which is served after the ring. A tree then runs depth first, siblings still start in order, and thieves
+take the back of the nest, where the biggest subtrees are.
 """
 
 from __future__ import annotations
@@ -59,6 +64,32 @@ class SharedQueue(Lock):
         store(self.size, load(self.size) + count)
         release(self)
 
+    def push_front(self, first: G, last: G, count: int) -> None:
+        acquire(self)
+        last.link, self.first = self.first, first
+        if self.last is None:
+            self.last = last
+        store(self.size, load(self.size) + count)
+        release(self)
+
+    def pop_back(self, share: int) -> G | None:
+        """Removes a chain of the last one in every `share`, rounded up. It walks the whole queue."""
+        if not load(self.size):
+            return None
+        acquire(self)
+        kept = load(self.size) - (load(self.size) + share - 1) // share
+        taken: G | None = self.first
+        self.last = None
+        for _ in range(kept):
+            self.last, taken = taken, cast("G | None", cast(G, taken).link)
+        if self.last is None:
+            self.first = None
+        else:
+            self.last.link = None
+        publish(self.size, kept)
+        release(self)
+        return taken
+
     def pop(self, most: int) -> G | None:
         """Removes a chain of up to `most`."""
         if not load(self.size):
@@ -89,6 +120,7 @@ class RunQueue:
     # A power of two.
     capacity: int
     overflow: SharedQueue
+    nest: SharedQueue
 
     def __init__(self, capacity: int, overflow: SharedQueue) -> None:
         self.head = immortal(LoneWord())
@@ -97,11 +129,12 @@ class RunQueue:
         self.slots = immortal([None] * capacity)
         self.capacity = capacity
         self.overflow = overflow
+        self.nest = immortal(SharedQueue())
 
     def length(self) -> int:
-        """The Gs in the ring. Another thread may count some that have just left, but misses none."""
+        """The Gs in the ring and the nest. Another thread may count some that have just left."""
         head = load(self.head)
-        return load(self.tail) - head
+        return load(self.tail) - head + load(self.nest.size)
 
     def is_empty(self) -> bool:
         return not load(self.runnext) and not self.length()
@@ -144,14 +177,48 @@ class RunQueue:
         while g is None:
             head = load(self.head)
             if head == load(self.tail):
-                return None
+                return self.nest.pop(1)
             g = self.slot(head)
             if not compare_and_swap(self.head, head, head + 1):
                 g = None
         return g
 
+    def push_chain(self, first: G | None) -> None:
+        while first is not None:
+            g, first = first, cast("G | None", first.link)
+            self.push(g)
+
+    def nest_fresh(self) -> bool:
+        """Moves the ring's new goroutines to the front of the nest. Returns whether the ring had any Gs."""
+        head, tail = load(self.head), load(self.tail)
+        if head == tail or load(self.nest.size) > 4 * self.capacity:
+            return False
+        if not compare_and_swap(self.head, head, tail):
+            return False
+        first: G | None = None
+        last: G | None = None
+        count = 0
+        for position in range(head, tail):
+            g = self.slot(position)
+            if not g.fresh:
+                self.push(g)  # At worst into the slot that was just read.
+                continue
+            if last is None:
+                first = g
+            else:
+                last.link = g
+            last = g
+            count += 1
+        if first is not None and last is not None:
+            self.nest.push_front(first, last, count)
+        return True
+
     def steal_half(self, victim: RunQueue) -> G | None:
-        """Moves half of the victim's ring into this empty one, and returns the first G of that half."""
+        """Moves half of the victim's nest, or else of its ring, into this empty ring, but for one G to run."""
+        oldest = victim.nest.pop_back(2)
+        if oldest is not None:
+            self.push_chain(cast("G | None", oldest.link))
+            return oldest
         tail = load(self.tail)
         while True:
             head = load(victim.head)

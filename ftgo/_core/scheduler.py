@@ -15,6 +15,7 @@ from ftgo._core.native import (
     add,
     await_permit,
     call_entry,
+    call_with,
     clock,
     compare_and_swap,
     current_machine,
@@ -30,26 +31,25 @@ from ftgo._core.native import (
     store,
     take_thread_state,
 )
-from ftgo._core.nodes import G, Waiter
+from ftgo._core.nodes import G
 from ftgo._core.processors import (
     dismiss_watcher,
     earliest_alarm,
     freeze,
     give_processor,
-    has_runnext,
-    has_stealable_work,
+    has_unwatched_work,
     leave_processor,
     look_again,
     may_start_deferred,
     next_thread,
     rouse,
     set_aside,
+    share_work,
     take_idle_processor,
-    wake_processor,
     watch_for,
 )
-from ftgo._core.state import OUTSIDE, PINNED, RING_SIZE, RUNNING, Machine, Processor, sched, this_machine
-from ftgo._core.stealing import steal
+from ftgo._core.state import OUTSIDE, PINNED, RING_SIZE, RUNNING, SHY, Machine, Processor, sched, this_machine
+from ftgo._core.stealing import is_still_shy, judge_steal, steal
 from ftgo._core.waitable import DONE, PARKED, Operation, Waitable
 from ftgo._core.waiting import SPIN_TIME, YIELDING, abandon, block, conclude, finish_now, new_waiter, pause
 
@@ -84,7 +84,7 @@ def run_machine() -> None:
     sched.starting -= 1
     begin_rest(m)
     release(sched)
-    nap = False
+    nap: int = 0
     while rest(m, nap):
         nap = run_goroutines(m)
         if m.spoiled:
@@ -96,17 +96,18 @@ def run_machine() -> None:
     put_thread_state(own_state)
 
 
-def run_goroutines(m: Machine) -> bool:
-    """Runs until the M has no P, and has begun to rest unless it is spoiled. Returns whether to nap."""
+def run_goroutines(m: Machine) -> int:
+    """Runs until the M has no P, and has begun to rest unless it is spoiled. Returns how to nap."""
     while True:
         p = m.processor
         assert p is not None
         g = find_runnable(m, p)
         if g is None:
-            return p.saw_runnext
+            return p.nap
         if p.spinning:
             p.spinning = False
             add(sched.spinning, -1)
+            p.found_at, p.found_calls = clock(), m.operations + p.ticks
             look_again()
         if p.new_alarm:
             p.new_alarm = False
@@ -117,9 +118,9 @@ def run_goroutines(m: Machine) -> bool:
         execute(m, g)
         if m.spoiled:
             leave_processor(m)
-            return False
+            return 0
         if not pin_or_rest(m):
-            return False
+            return 0
 
 
 def pin_or_rest(m: Machine) -> bool:
@@ -143,19 +144,24 @@ def find_runnable(m: Machine, p: Processor) -> G | None:
         g = take_queued(p)
         if g is not None:
             return g
-        p.crowded = p.saw_runnext = False
+        p.crowded, p.nap = False, 0
         now = clock()
         if earliest_alarm() <= now:
             if not ring_alarms(m, p, now):
                 return None
             continue
+        if p.found_at:
+            if not judge_steal(m, p, now):
+                continue
+            p.nap = SHY
+            break
         if load(sched.queued_threads) or p.index >= sched.procs or not start_spinning(p):
             break
         g = steal(m, p)
         if g is not None and not defer_fresh(g):
             return g
         spin_start = spin_start or now
-        if g is None and (p.saw_runnext or sched.cpus == 1 or now - spin_start > SPIN_TIME):
+        if g is None and (p.nap or sched.cpus == 1 or now - spin_start > SPIN_TIME):
             break
         pause(now - spin_start)
     offer_processor(m, p, False)
@@ -176,7 +182,7 @@ def take_queued(p: Processor) -> G | None:
             g = sched.woken.pop(1)
         if g is None and may_start_deferred():
             return sched.deferred.pop(1)
-        if g is None:
+        if g is None and not p.found_at:
             g = take_backlog(p)
         if g is None or not defer_fresh(g):
             return g
@@ -195,11 +201,8 @@ def take_backlog(p: Processor) -> G | None:
     first = sched.backlog.pop(min(load(sched.backlog.size) // sched.procs + 1, RING_SIZE // 2))
     if first is None or first.link is None:
         return first
-    following: Waiter | None = first.link
-    while following is not None:
-        g, following = following, following.link
-        p.queue.push(cast(G, g))
-    wake_processor()
+    p.queue.push_chain(cast(G, first.link))
+    share_work()
     return first
 
 
@@ -214,8 +217,8 @@ def take_fair_turn(m: Machine, p: Processor) -> bool:
     """Serves all that the P's own goroutines could starve. Returns False if the M has begun to rest."""
     if sched.exiting:
         freeze(m)
-    p.crowded = p.crowded and p.nudged
-    p.nudged = False
+    nudged, p.nudged = p.nudged, False
+    p.crowded = p.crowded and nudged
     if p.index >= sched.procs:
         offer_processor(m, p, False)
         return False
@@ -223,17 +226,21 @@ def take_fair_turn(m: Machine, p: Processor) -> bool:
         now = clock()
         if load(p.timers.earliest) <= now and not ring_alarms(m, p, now):
             return False
-    g = sched.deferred.pop(1) if may_start_deferred() else None
-    if g is None:
-        g = sched.backlog.pop(1)
-    moved = False
-    if g is not None:
-        moved = p.queue.push_next(g)
-    elif p.queue.length() and (g := p.queue.pop_next()) is not None:
+    moved: bool = run_next(p, sched.deferred.pop(1)) if may_start_deferred() else False
+    moved |= run_next(p, sched.backlog.pop(1))
+    # Only once in a slice does the back of the nest get a turn, for each opens up another subtree.
+    moved |= run_next(p, p.queue.nest.pop_back(NEVER // 2) if nudged else p.queue.nest.pop(1))
+    if not moved and p.queue.length() and (g := p.queue.pop_next()) is not None:
         p.queue.push(g)
+        moved = True
     if moved:
-        wake_processor()
+        share_work()
     return not (load(sched.queued_threads) and offer_processor(m, p, True))
+
+
+def run_next(p: Processor, g: G | None) -> bool:
+    """Returns whether that sent another G to the back of the ring."""
+    return g is not None and p.queue.push_next(g)
 
 
 def ring_alarms(m: Machine, own: Processor, now: int) -> bool:
@@ -292,9 +299,10 @@ def end_rest(m: Machine) -> None:
         sched.idle_machines.remove(m)
 
 
-def rest(m: Machine, nap: bool) -> bool:
+def rest(m: Machine, nap: int) -> bool:
     """Sleeps until the M has a P. Returns False if it should end instead."""
     since = clock()
+    nap_end: int = since + NAP
     while load(m) != PINNED:
         acquire(sched)
         now = clock()
@@ -303,7 +311,9 @@ def rest(m: Machine, nap: bool) -> bool:
         chores = retiring = False
         if load(m) != PINNED:
             if sched.watcher is m:
-                due = plan_watch(since + NAP if nap else 0, now)
+                if nap == SHY and nap_end <= now and is_still_shy(now):
+                    nap_end = now + NAP
+                due = plan_watch(nap, nap_end, now)
             if due <= now:
                 take_processor_for_watch(m)
             elif has_chores(m.interpreter_state):
@@ -333,14 +343,17 @@ def rest(m: Machine, nap: bool) -> bool:
     return True
 
 
-def plan_watch(nap_end: int, now: int) -> int:
+def plan_watch(nap: int, nap_end: int, now: int) -> int:
     """When the watcher should next take a P. Needs the lock of `sched`."""
     store(sched.watch_until, NEVER)
-    napping = nap_end > now and len(sched.idle_processors) != 0
+    idle = load(sched.idle_count)
+    # With every P idle, there is nobody to leave work to.
+    napping: int = nap if nap_end > now and 0 < idle < sched.procs else 0
     store(sched.napping, napping)
-    if not sched.idle_processors or sched.exiting:
+    if not idle or sched.exiting:
         return NEVER
-    if has_stealable_work() or (not napping and (nap_end or has_runnext())):
+    # A busy P's `runnext` is often empty, so the end of a nap is itself a reason to look.
+    if has_unwatched_work(napping) or (nap and not napping and idle < sched.procs):
         return now
     due = min(earliest_alarm(), nap_end if napping else NEVER)
     store(sched.watch_until, due)
@@ -390,7 +403,7 @@ def advance(m: Machine, g: G) -> Any:
         return conclude(m, g) if g.task is None else resume(g.task, None, PARK)
     task, args = g.task, g.value
     g.fresh, g.task, g.value = False, None, None
-    outcome = call_entry(task, *args)
+    outcome = call_with(call_entry, task, args)
     if outcome is PARK:
         task = args = None
         g.task = ~PARK
@@ -444,7 +457,7 @@ def suspend(m: Machine, g: G) -> bool:
         if load(sched.queued_threads):
             p.nudged = True
         if not p.queue.is_empty():
-            wake_processor()
+            share_work()
     elif fetch_or(g, PARKED) & DONE:
         enter(m, g)
         return False

@@ -42,10 +42,16 @@ PINNED: Final[int] = 1
 RUNNING: Final[int] = 2
 LOOSE: Final[int] = 3
 
+# Why the watcher is napping, if it is: see stealing.py. It has left a G in a `runnext`; or it is leaving all work.
+WATCHFUL: Final[int] = 1
+SHY: Final[int] = 2
+
 # Go's figures.
 RING_SIZE: Final[int] = 256
 SLICE: Final[int] = 10_000_000
 DEFAULT_MAX_THREADS: Final[int] = 10_000
+
+LOW_32_BITS: Final[int] = 0xFFFFFFFF
 
 
 @final
@@ -75,6 +81,7 @@ class Machine(LoneWord):
     last_id: int
     random: int
     site_offset: Word
+    sampled_site: int
 
     # Set while the thread rings timers, so that their goroutines queue in order.
     ringing: bool
@@ -108,7 +115,8 @@ class Machine(LoneWord):
         self.site_offset = immortal(Word())
         self.ties = immortal(Word())
         self.random = (clock() ^ address(self)) & 0x7FFFFFFF
-        self.next_id = self.last_id = self.interpreter_state = self.owner_id = self.native_id = self.ident = 0
+        self.sampled_site = self.next_id = self.last_id = 0
+        self.interpreter_state = self.owner_id = self.native_id = self.ident = 0
         self.operations = self.wake_ups = self.started = self.ended = self.bound_waits = 0
         self.clear()
 
@@ -126,9 +134,9 @@ class Machine(LoneWord):
     def random_below(self, limit: int) -> int:
         # Marsaglia's 32-bit xorshift, on a word wide enough never to overflow.
         bits: int = self.random or 1
-        bits ^= (bits << 13) & 0xFFFFFFFF
+        bits ^= (bits << 13) & LOW_32_BITS
         bits ^= bits >> 17
-        bits ^= (bits << 5) & 0xFFFFFFFF
+        bits ^= (bits << 5) & LOW_32_BITS
         self.random = bits
         return (bits * limit) >> 32
 
@@ -154,8 +162,11 @@ class Processor(LoneWord):
     crowded: bool
     # A goroutine has set an alarm that no sleeping M may know of.
     new_alarm: bool
-    # The last search saw a G in a busy P's `runnext`, and left it there.
-    saw_runnext: bool
+    # What its M should do when it next rests: 0, WATCHFUL or SHY.
+    nap: int
+    # When it last stopped spinning, and the count of its calls and switches then.
+    found_at: int
+    found_calls: int
     # For fair turns: Gs taken from `sched.woken` in a row, and whether a thread or the ring goes next.
     woken_streak: int
     threads_next: bool
@@ -179,7 +190,8 @@ class Processor(LoneWord):
         self.timers = timers
         self.machine = None
         self.retired = True
-        self.spinning = self.nudged = self.crowded = self.new_alarm = self.saw_runnext = False
+        self.spinning = self.nudged = self.crowded = self.new_alarm = False
+        self.nap = self.found_at = self.found_calls = 0
         self.threads_next = self.on_preempted = False
         self.ticks = self.woken_streak = self.others_since = self.steals = self.passed_at = 0
         self.passed_ticks = self.seen_ticks = -1
@@ -216,10 +228,15 @@ class Scheduler(Lock):
     machines: list[Machine]
     spare_machines: list[Machine]
     idle_machines: list[Machine]
-    # The idle M that wakes for timers, and when; and whether it will soon look at every `runnext`.
+    # The idle M that wakes for timers, and when; and whether it is only napping.
     watcher: Machine | None
     watch_until: LoneWord
     napping: LoneWord
+    # Notes that need no lock, since they only guide stealing.
+    shyness: int
+    shy_until: int
+    shy_since: int
+    shy_calls: int
     # Ms, and those among them that have not yet begun to run.
     threads: int
     starting: int
@@ -266,6 +283,7 @@ class Scheduler(Lock):
         store(self.attention, 0)
         self.watcher = self.monitor = None
         self.started = self.exiting = self.monitor_asleep = False
+        self.shyness = self.shy_until = self.shy_since = self.shy_calls = 0
         self.debt = self.threads = self.starting = self.activations = self.handoffs = self.preemptions = 0
 
 

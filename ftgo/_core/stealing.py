@@ -4,6 +4,10 @@ Half of a ring is always worth taking. The G in `runnext` often is not: if its w
 run there in a moment with the channel in that core's cache, and on two cores the pair would be several times
 slower. Go tells by waiting 3 us, but a Python goroutine takes that long just to fill a small buffer. So a thief
 watches for that long, and leaves the G if the P switches or keeps calling ftgo.
+
+The same goes for a ring full of goroutines that do next to nothing: moving one costs both cores more than running
+it. That shows only afterwards, as a steal that gave the thief a short burst of ftgo calls and little else. Idle Ps
+are then *shy* for a while, twice as long each time: they take nothing as long as the busy ones keep up their calls.
 """
 
 from __future__ import annotations
@@ -12,13 +16,50 @@ from typing import Final
 
 from ftgo._core.native import clock, load, relax
 from ftgo._core.nodes import G
-from ftgo._core.state import Machine, Processor, sched
+from ftgo._core.state import WATCHFUL, Machine, Processor, sched
 
 WATCH_TIME: Final[int] = 3_000
 # With more calls than this in that time, there is less work between them than a shared channel would cost.
 BUSY_CALLS: Final[int] = 8
 # A G is left in `runnext` for no longer than this, plus the nap of the M that watches it.
 PATIENCE: Final[int] = 50_000
+# A P that calls ftgo or switches this often is doing little else.
+BUSY_INTERVAL: Final[int] = 700
+# Such work is worth stealing only if it lasts this long.
+WORTHWHILE: Final[int] = 1_000_000
+SHORTEST_SHYNESS: Final[int] = 100_000
+LONGEST_SHYNESS: Final[int] = 3_200_000
+
+
+def judge_steal(m: Machine, p: Processor, now: int) -> bool:
+    """Called when the work that a spinning P found has run out. Returns whether idle Ps are now shy."""
+    spent, calls = now - p.found_at, m.operations + p.ticks - p.found_calls
+    p.found_at = 0
+    # The first few calls are slow, while the cache fills.
+    if spent > WORTHWHILE or spent > calls * BUSY_INTERVAL + WATCH_TIME:
+        sched.shyness = 0
+        return False
+    sched.shyness = min(2 * sched.shyness or SHORTEST_SHYNESS, LONGEST_SHYNESS)
+    sched.shy_until = now + sched.shyness
+    count_calls(p, now)
+    return sched.procs - load(sched.idle_count) > 1
+
+
+def is_still_shy(now: int) -> bool:
+    before, spent = sched.shy_calls, now - sched.shy_since
+    busy = sched.procs - load(sched.idle_count)
+    count_calls(None, now)
+    return now < sched.shy_until and busy > 0 and (sched.shy_calls - before) * BUSY_INTERVAL > spent * busy
+
+
+def count_calls(left_out: Processor | None, now: int) -> None:
+    calls: int = 0
+    p: Processor
+    for p in sched.processors:
+        owner = p.machine
+        if owner is not None and p is not left_out:
+            calls += owner.operations + p.ticks
+    sched.shy_calls, sched.shy_since = calls, now
 
 
 def steal(m: Machine, p: Processor) -> G | None:
@@ -49,6 +90,6 @@ def steal_runnext(p: Processor, victim: Processor) -> G | None:
         if victim.ticks != ticks or owner.operations - calls > BUSY_CALLS:
             if victim.passed_ticks != ticks:
                 victim.passed_ticks, victim.passed_at = ticks, start
-            p.saw_runnext = True
+            p.nap = WATCHFUL
             return None
     return victim.queue.pop_next()

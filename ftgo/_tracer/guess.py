@@ -1,5 +1,6 @@
 """Guesses which code waits. A wrong guess costs time, and never changes a result."""
 
+import builtins
 from collections.abc import Iterable
 from functools import partial
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
@@ -99,7 +100,7 @@ def look_up(origin: tuple[str, ...], function: FunctionType) -> object:
     """The value of a global, or of a module's attribute, if that is what `origin` names."""
     if origin[0] != "global":
         return MISSING
-    value = function.__globals__.get(origin[1], function.__builtins__.get(origin[1], MISSING))
+    value = function.__globals__.get(origin[1], vars(builtins).get(origin[1], MISSING))
     for name in origin[2:]:
         value = vars(value).get(name, MISSING) if type(value) is ModuleType else MISSING
     return value

@@ -11,7 +11,9 @@ NO_FALL_THROUGH = frozenset(
     | {"JUMP_FORWARD", "JUMP_BACKWARD", "JUMP_BACKWARD_NO_INTERRUPT"}
 )
 # These leave whatever is then on top of the stack as it was.
-KEEP_TOP = frozenset({"GET_ITER", "NOP", "EXTENDED_ARG", "NOT_TAKEN", "FOR_ITER", "LIST_APPEND", "SET_ADD", "MAP_ADD"})
+KEEP_TOP = frozenset(
+    {"GET_ITER", "NOP", "EXTENDED_ARG", "NOT_TAKEN", "FOR_ITER", "LIST_APPEND", "SET_ADD", "MAP_ADD"}
+)
 
 # Where a value came from: a root and then steps, as in ("global", "time", "sleep") or ("?", "append").
 # The step "()" is a call.

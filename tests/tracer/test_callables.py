@@ -6,9 +6,9 @@ import gc
 import sys
 
 import pytest
-from ftgo.time import Ticker, Timer, sleep
 
 from ftgo import Chan, go, runtime, select
+from ftgo.time import Ticker, Timer, sleep
 from tests.support import BRIEF, REWRITING, iterate, pause, results, run_script, settle
 from tests.tracer.support import assert_light
 

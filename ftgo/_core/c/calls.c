@@ -16,7 +16,7 @@
 /* How hard to look for a twin. _tracer/twins.py gives the meaning of the first three. */
 enum { MODE_CALL, MODE_PROBE, MODE_ENTRY, MODE_RESOLVED, MODES };
 
-typedef struct { PyObject_HEAD vectorcallfunc call; PyObject *start, *dict; } Primitive;
+typedef struct { PyObject_HEAD vectorcallfunc call, call_start; PyObject *start, *dict; } Primitive;
 typedef struct { PyObject_HEAD vectorcallfunc call; int mode; } Caller;
 
 static PyTypeObject PrimitiveType, CallerType;
@@ -24,7 +24,7 @@ static PyTypeObject DetourType = {PyVarObject_HEAD_INIT(NULL, 0).tp_name = "ftgo
 static PyObject *park, *spread, *target_first[MODES];
 static PyObject *goroutine_type, *waiter_type, *wait_bound, *resolve;
 static Py_ssize_t verdict_slot;
-static _Thread_local PyObject *callee;
+static FTGO_THREAD_LOCAL PyObject *callee;
 
 static PyObject *verdict_of(PyObject *code) {
     void *verdict = NULL;
@@ -81,7 +81,9 @@ static PyObject *start_twin(PyObject *function, PyObject *code, PyCodeObject *tw
     return park;
 }
 
-static PyObject *finish(PyObject *result, int lightly) {
+static inline PyObject *run_primitive(Primitive *self, PyObject *const *args, size_t count, PyObject *names,
+                                      int lightly) {
+    PyObject *result = self->call_start(self->start, args, count, names);
     if (!result) return NULL;
     PyObject *type = (PyObject *)Py_TYPE(result);
     if (type == goroutine_type && lightly) return park;
@@ -105,8 +107,7 @@ static PyObject *dispatch(int mode, PyObject *target, PyObject *const *args, Py_
     Py_ssize_t total = count + (names ? PyTuple_GET_SIZE(names) : 0);
     int unresolved = mode == MODE_PROBE;
     if (Py_IS_TYPE(target, &PrimitiveType)) {
-        if (!unresolved && resolve)
-            return finish(PyObject_Vectorcall(((Primitive *)target)->start, args, count, names), 1);
+        if (!unresolved && resolve) return run_primitive((Primitive *)target, args, count, names, 1);
     } else if (PyFunction_Check(target)) {
         PyObject *code = PyFunction_GET_CODE(target), *verdict = verdict_of(code);
         /* Under a custom frame evaluator, a twin's caller would take StopIteration for its return. */
@@ -151,6 +152,8 @@ static PyObject *dispatch(int mode, PyObject *target, PyObject *const *args, Py_
 static PyObject *call_last(PyObject *self, PyObject *const *args, size_t flagged_count, PyObject *names) {
     Py_ssize_t count = PyVectorcall_NARGS(flagged_count) - 1;
     PyObject *target = args[count + (names ? PyTuple_GET_SIZE(names) : 0)];
+    if (Py_IS_TYPE(target, &PrimitiveType) && ((Caller *)self)->mode == MODE_CALL)
+        return run_primitive((Primitive *)target, args, count, names, 1);
     return dispatch(((Caller *)self)->mode, target, args, count, names);
 }
 
@@ -167,7 +170,7 @@ static PyObject *new_caller(vectorcallfunc call, int mode) {
 }
 
 static PyObject *call_primitive(PyObject *self, PyObject *const *args, size_t flagged_count, PyObject *names) {
-    return finish(PyObject_Vectorcall(((Primitive *)self)->start, args, flagged_count, names), 0);
+    return run_primitive((Primitive *)self, args, flagged_count, names, 0);
 }
 
 static PyObject *new_primitive(PyTypeObject *type, PyObject *args, PyObject *keywords) {
@@ -176,6 +179,7 @@ static PyObject *new_primitive(PyTypeObject *type, PyObject *args, PyObject *key
     Primitive *primitive = (Primitive *)type->tp_alloc(type, 0);
     if (!primitive) return NULL;
     primitive->call = call_primitive;
+    primitive->call_start = PyVectorcall_Function(start) ?: PyObject_Vectorcall;
     primitive->start = Py_NewRef(start);
     return make_immortal((PyObject *)primitive);
 }

@@ -4,6 +4,7 @@
 #define FTGO_INLINE_H
 
 #include <Python.h>
+#include <sched.h>
 #include <stdint.h>
 
 #pragma push_macro("Py_BUILD_CORE")
@@ -15,6 +16,7 @@
 #include <internal/pycore_frame.h>
 #endif
 #include <internal/pycore_context.h>
+#include <internal/pycore_gc.h>
 #pragma pop_macro("Py_BUILD_CORE")
 
 typedef long long i64;
@@ -49,36 +51,60 @@ static inline i64 ftgo_clock(void) {
     return now;
 }
 
-/* Internal locks */
+/* Internal locks. They are held for tens of nanoseconds, so a waiter polls, and a release is a plain store.
+ * PyMutex was rejected: its release is a second locked instruction, a tenth of the time of a send. */
 
-typedef struct { PyObject_HEAD PyMutex mutex; } FtgoLock;
+typedef struct { PyObject_HEAD char held; } FtgoLock;
 
-static __attribute__((noinline, unused)) void ftgo_acquire_contended(PyMutex *mutex) {
-    /* PyMutex yields to the OS at once, which takes far longer than any of the core's critical sections. */
-    for (int pauses = 1; pauses <= 128; pauses *= 2) {
-        for (int i = 0; i < pauses; i++) ftgo_relax();
-        if (!__atomic_load_n(&mutex->_bits, __ATOMIC_RELAXED) &&
-            __sync_bool_compare_and_swap(&mutex->_bits, 0, 1))
-            return;
+#define ftgo_try_acquire(lock) (!__atomic_exchange_n(&((FtgoLock *)(lock))->held, 1, __ATOMIC_SEQ_CST))
+
+static __attribute__((noinline, unused)) void ftgo_acquire_contended(FtgoLock *lock) {
+    for (int round = 0;; round += round < 24) {
+        if (round < 8) {
+            for (int pause = 0; pause < 1 << round; pause++) ftgo_relax();
+        } else { /* The holder has lost its core, or the collector has stopped it and waits for this thread too. */
+            Py_BEGIN_ALLOW_THREADS
+            if (round < 16) sched_yield();
+            else nanosleep(&(struct timespec){0, 4000L << (round - 16)}, NULL);
+            Py_END_ALLOW_THREADS
+        }
+        if (!__atomic_load_n(&lock->held, __ATOMIC_RELAXED) && ftgo_try_acquire(lock)) return;
     }
-    PyMutex_Lock(mutex);
 }
 
 static inline void ftgo_acquire(void *lock) {
-    PyMutex *mutex = &((FtgoLock *)lock)->mutex;
-    if (!__sync_bool_compare_and_swap(&mutex->_bits, 0, 1)) ftgo_acquire_contended(mutex);
+    if (!ftgo_try_acquire(lock)) ftgo_acquire_contended(lock);
 }
 
-#define ftgo_release(lock) PyMutex_Unlock(&((FtgoLock *)(lock))->mutex)
+#define ftgo_release(lock) __atomic_store_n(&((FtgoLock *)(lock))->held, 0, __ATOMIC_RELEASE)
 #define ftgo_holds_lock() 0 /* No Python code runs while the compiled core holds one. */
 
 /* The current M */
 
-static __attribute__((unused)) _Thread_local PyObject *ftgo_machine;
+#ifdef __GLIBC__ /* It keeps some static thread-local space for libraries, which saves a call. */
+#define FTGO_THREAD_LOCAL __attribute__((unused, tls_model("initial-exec"))) _Thread_local
+#else
+#define FTGO_THREAD_LOCAL __attribute__((unused)) _Thread_local
+#endif
+
+static FTGO_THREAD_LOCAL PyObject *ftgo_machine;
 #define ftgo_current_machine() (ftgo_machine ? ftgo_machine : Py_None)
 #define ftgo_set_current_machine(machine) ((void)(ftgo_machine = (machine)))
 
 /* References */
+
+#ifdef Py_GIL_DISABLED
+/* CPython's own test is an atomic load, which the compiler has to repeat. A stale "mortal" is harmless. */
+#define ftgo_is_mortal(object) \
+    (!(__builtin_constant_p((PyObject *)(object) == Py_None) && (PyObject *)(object) == Py_None) && \
+     ((PyObject *)(object))->ob_ref_local != _Py_IMMORTAL_REFCNT_LOCAL)
+#else
+#define ftgo_is_mortal(object) 1
+#endif
+#define FTGO_INCREF(object) do { if (ftgo_is_mortal(object)) Py_INCREF(object); } while (0)
+#define FTGO_DECREF(object) do { if (ftgo_is_mortal(object)) Py_DECREF(object); } while (0)
+#define FTGO_XINCREF(object) do { if (object) FTGO_INCREF(object); } while (0)
+#define FTGO_XDECREF(object) do { if (object) FTGO_DECREF(object); } while (0)
 
 #define ftgo_address(object) ((i64)(intptr_t)(object))
 #define ftgo_at_address(address) ((PyObject *)(intptr_t)(address))
@@ -105,7 +131,28 @@ static inline void ftgo_disown(PyObject *object) {
 
 #define ftgo_has_finalizer(object) (Py_TYPE(object)->tp_finalize != NULL)
 
+static inline void ftgo_pin(PyObject *object) {
+#if defined(Py_GIL_DISABLED) && PY_VERSION_HEX >= 0x030E0000
+    if (!(object->ob_gc_bits & _PyGC_BITS_DEFERRED) || _Py_IsImmortal(object)) return;
+    /* The owner may overwrite the mark. The object is then counted again, inexactly, but can still never die. */
+    __atomic_add_fetch(&object->ob_ref_shared, (Py_ssize_t)1 << 48, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&object->ob_ref_local, _Py_IMMORTAL_REFCNT_LOCAL, __ATOMIC_SEQ_CST);
+#endif
+}
+
 /* Frames */
+
+static inline PyObject *ftgo_call_with(PyObject *function, PyObject *first, PyObject *rest) {
+    PyObject *vector[8] = {first};
+    Py_ssize_t count = PyTuple_GET_SIZE(rest);
+    if (count >= 8) {
+        PyObject *result = PyMethod_New(function, first);
+        if (result) Py_SETREF(result, PyObject_Call(result, rest, NULL));
+        return result;
+    }
+    for (Py_ssize_t i = 0; i < count; i++) vector[i + 1] = PyTuple_GET_ITEM(rest, i);
+    return PyObject_Vectorcall(function, vector, count + 1, NULL);
+}
 
 static inline PyObject *ftgo_resume(PyObject *twin, PyObject *value, PyObject *if_suspended) {
     PyObject *result;
@@ -123,7 +170,7 @@ static inline PyObject *ftgo_caller_code(PyObject *skipped_folder, void *offset)
     for (; (frame = _PyFrame_GetFirstComplete(frame)); frame = frame->previous) {
         PyCodeObject *code = _PyFrame_GetCode(frame);
         if (PyUnicode_Tailmatch(code->co_filename, skipped_folder, 0, PY_SSIZE_T_MAX, -1) != 1) {
-            *FTGO_BITS(offset) = PyUnstable_InterpreterFrame_GetLasti(frame);
+            *FTGO_BITS(offset) = _PyInterpreterFrame_LASTI(frame) * sizeof(_Py_CODEUNIT);
             return Py_NewRef(code);
         }
     }
@@ -158,6 +205,9 @@ static inline PyObject *ftgo_take_thread_state(void) {
 static inline void ftgo_put_thread_state(PyObject *saved) {
     PyThreadState *thread = PyThreadState_GetUnchecked();
     PyObject **fields[] = FTGO_THREAD_STATE(thread);
+    uintptr_t present = saved != Py_None;
+    for (int i = 0; i < FTGO_THREAD_FIELDS; i++) present |= (uintptr_t)*fields[i];
+    if (!present) return;
     int whole = PyTuple_CheckExact(saved);
     for (int i = 0; i < FTGO_THREAD_FIELDS; i++) {
         PyObject *value = whole ? PyTuple_GET_ITEM(saved, i) : i ? Py_None : saved;

@@ -32,7 +32,9 @@ cdef extern from "inline.h":
     object exchange "ftgo_exchange"(list, long long, object)
     void disown "ftgo_disown"(object)
     bint has_finalizer "ftgo_has_finalizer"(object)
+    void pin "ftgo_pin"(object)
 
+    object call_with "ftgo_call_with"(object, object, object)
     object resume "ftgo_resume"(object, object, object)
     long long code_flags "ftgo_code_flags"(object)
     object caller_code "ftgo_caller_code"(object, Word)

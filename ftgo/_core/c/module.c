@@ -21,6 +21,9 @@ PyObject *make_immortal(PyObject *object) {
     object->ob_tid = 0;
     object->ob_ref_local = _Py_IMMORTAL_REFCNT_LOCAL;
     object->ob_ref_shared = 0;
+#if PY_VERSION_HEX >= 0x030E0000
+    object->ob_gc_bits |= _PyGC_BITS_DEFERRED; /* Only such objects get specialised look-ups. */
+#endif
 #elif PY_VERSION_HEX >= 0x030E0000
     object->ob_refcnt = _Py_IMMORTAL_INITIAL_REFCNT;
 #else
@@ -51,6 +54,8 @@ OBJECT(peek, 2, args[0], INTEGER(1))
 OBJECT(exchange, 3, args[0], INTEGER(1), args[2])
 ACTION(disown, 1, args[0])
 TRUTH(has_finalizer, 1, args[0])
+ACTION(pin, 1, args[0])
+OBJECT(call_with, 3, args[0], args[1], args[2])
 OBJECT(resume, 3, args[0], args[1], args[2])
 NUMBER(code_flags, 1, args[0])
 OBJECT(caller_code, 2, args[0], args[1])
@@ -60,7 +65,7 @@ TRUTH(has_context, 0)
 FUNCTION(acquire, 1) { ftgo_acquire(args[0]); locks_held++; Py_RETURN_NONE; }
 FUNCTION(release, 1) { locks_held--; ftgo_release(args[0]); Py_RETURN_NONE; }
 FUNCTION(holds_lock, 0) { return PyBool_FromLong(locks_held); }
-FUNCTION(reset_lock, 1) { ((FtgoLock *)args[0])->mutex = (PyMutex){0}; Py_RETURN_NONE; }
+FUNCTION(reset_lock, 1) { ftgo_release(args[0]); Py_RETURN_NONE; }
 FUNCTION(immortal, 1) { return make_immortal(args[0]); }
 
 static PyMethodDef functions[] = {
@@ -69,7 +74,7 @@ static PyMethodDef functions[] = {
     ENTRY(address), ENTRY(at_address), ENTRY(peek), ENTRY(exchange), ENTRY(disown), ENTRY(has_finalizer),
     ENTRY(resume), ENTRY(code_flags), ENTRY(caller_code), ENTRY(take_thread_state), ENTRY(put_thread_state),
     ENTRY(has_context), ENTRY(acquire), ENTRY(release), ENTRY(holds_lock), ENTRY(reset_lock), ENTRY(immortal),
-    {NULL},
+    ENTRY(pin), ENTRY(call_with), {NULL},
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ftgo._core.native", NULL, -1, functions};
