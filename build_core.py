@@ -26,7 +26,7 @@ DECLARATIONS = CORE / "c" / "inline.pxd"
 C_TYPES = {"int": "cython.longlong", "bool": "cython.bint", "float": "cython.double"}
 CLASS_DECORATORS = {"final": "cython.final", "untracked": "cython.no_gc"}
 # Members of the core that are also looked up on ordinary Python objects.
-ALSO_PYTHON_NAMES = {"call", "pop", "sending", "start"}
+ALSO_PYTHON_NAMES = {"call", "count", "ident", "pop", "run", "sending", "start"}
 DIRECTIVES = {
     "language_level": 3,
     "freethreading_compatible": True,
@@ -120,6 +120,8 @@ class Typer(ast.NodeTransformer):
                 node.decorator_list.append(
                     expression(f"cython.exceptval(-1, check={returns != 'cython.bint'})")
                 )
+        else:  # An instance made with __new__ alone has None in its fields.
+            node.decorator_list.append(expression("cython.nonecheck(True)"))
         return node
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:

@@ -2,7 +2,7 @@
 
 from ftgo import runtime, time
 from ftgo._core.channel import Chan, Receiver, Sender
-from ftgo._core.errors import ChanClosed, ChanFailed
+from ftgo._core.errors import ChanClosed, ChanFailed, Deadlock
 from ftgo._core.goroutine import Goroutine, go
 from ftgo._core.selecting import DEFAULT, select
 
@@ -11,6 +11,7 @@ __all__ = [
     "Chan",
     "ChanClosed",
     "ChanFailed",
+    "Deadlock",
     "Goroutine",
     "Receiver",
     "Sender",

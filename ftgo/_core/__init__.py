@@ -9,7 +9,8 @@ Lock order, outermost first:
 2. A timer heap.
 3. `sched`, a shared queue or a pool; never two of these.
 
-No user code runs under any of them: nothing is compared, hashed or dropped for the last time.
+No user code runs under any of them: nothing is compared, hashed or dropped for the last time. Interpreted,
+that cannot hold for signal handlers and finalizers, which CPython runs between any two instructions.
 """
 
 import os
@@ -25,6 +26,7 @@ COMPILED_MODULES = [
     "processors",
     "waitable",
     "timer_heap",
+    "deadlock",
     "waiting",
     "channel",
     "selecting",
@@ -32,7 +34,9 @@ COMPILED_MODULES = [
     "timers",
     "stealing",
     "scheduler",
+    "system",
     "monitor",
+    "census",
     "control",
 ]
 

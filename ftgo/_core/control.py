@@ -1,38 +1,39 @@
-"""Starting, resizing and stopping the runtime, and what it tells the layers above about itself."""
+"""Starting, resizing and stopping the runtime."""
 
 from __future__ import annotations
 
 from _thread import start_new_thread
-from typing import Any, cast
+from typing import cast
 
 from ftgo._core.cpus import default_procs, usable_cores
-from ftgo._core.goroutine import Goroutine
 from ftgo._core.hooks import hooks
 from ftgo._core.monitor import run_monitor, send_token, wake_monitor
 from ftgo._core.native import (
     acquire,
     add,
     current_machine,
+    fetch_or,
     immortal,
     is_attached,
     load,
     release,
+    reset_lock,
     store,
+    watch_thread,
 )
-from ftgo._core.nodes import G_POOL, G
+from ftgo._core.nodes import ALARM_POOL, CASE_POOL, G_POOL, WAITER_POOL, Node, NodePool
 from ftgo._core.processors import look_again, reassign, rouse
-from ftgo._core.state import LOOSE, RUNNING, Machine, Processor, sched
+from ftgo._core.state import LOOSE, OUTSIDE, RUNNING, Machine, Processor, sched
 from ftgo._core.system import is_runnable
 from ftgo._core.timer_heap import TimerHeap
 from ftgo._core.waitable import CLAIMED
 
 __all__ = [
     "ATTENTION",
+    "add_tie",
     "ask_machines_to_stop",
-    "counters",
-    "current",
-    "num_goroutine",
     "processor_count",
+    "reset_after_fork",
     "set_patient",
     "start_runtime",
     "thread_limit",
@@ -44,6 +45,7 @@ ATTENTION = sched.attention
 def start_runtime() -> None:
     procs = sched.procs or default_procs()
     cpus = usable_cores()
+    hooks.before_start()
     acquire(sched)
     first = not sched.started
     if first:
@@ -57,7 +59,6 @@ def start_runtime() -> None:
         except RuntimeError:
             sched.started = False
             raise
-        hooks.on_start()
 
 
 def resize(procs: int) -> list[Machine]:
@@ -114,54 +115,11 @@ def thread_limit(new: int) -> int:
     return old
 
 
-def current() -> Goroutine[Any] | None:
-    """The calling goroutine's handle, or None on any other thread."""
+def add_tie(amount: int) -> None:
+    """Adds to the ties of the calling goroutine, if this is one."""
     m = cast("Machine | None", current_machine())
-    return None if m is None or m.goroutine is None else m.goroutine.handle
-
-
-def num_goroutine() -> int:
-    """How many goroutines have started and not ended."""
-    total: int = 0
-    m: Machine
-    # Ends first, so that none is counted without its start.
-    for m in sched.machines:
-        total -= m.ended
-    for m in sched.machines:
-        total += m.started
-    return total
-
-
-def counters() -> dict[str, Any]:
-    bound_waits: int = 0
-    waiting: int = 0
-    steals: int = 0
-    queues = []
-    m: Machine
-    g: G
-    p: Processor
-    for m in sched.machines:
-        bound_waits += m.bound_waits
-    for g in G_POOL.made:
-        waiting += g.operation is not None and load(g) != 0 and not load(g) & CLAIMED
-    for p in sched.processors:
-        steals += p.steals
-        if p.index < sched.procs:
-            queues.append(p.queue.length() + (1 if load(p.queue.runnext) else 0))
-    return {
-        "procs": processor_count(0),
-        "idle_procs": load(sched.idle_count) if sched.started else sched.procs,
-        "threads": sched.threads,
-        "goroutines": num_goroutine(),
-        "waiting": waiting,
-        "steals": steals,
-        "handoffs": sched.handoffs,
-        "preemptions": sched.preemptions,
-        "bound_waits": bound_waits,
-        "local_queues": tuple(queues),
-        "global_queue": load(sched.woken.size) + load(sched.backlog.size) + load(sched.deferred.size),
-        "queued_threads": load(sched.queued_threads),
-    }
+    if m is not None and m.goroutine is not None:
+        add(m.ties, amount)
 
 
 def set_patient(patient: bool) -> None:
@@ -193,6 +151,32 @@ def ask_machines_to_stop() -> bool:
             release(sched)
             quiet = quiet and not attached and not is_runnable(m.native_id)
     return quiet
+
+
+def reset_after_fork() -> None:
+    """Gives a forked child an empty runtime. The parent's goroutines stay in memory, and never run or end."""
+    m = cast("Machine | None", current_machine())
+    pool: NodePool
+    node: Node
+    for pool in (G_POOL, WAITER_POOL, CASE_POOL, ALARM_POOL):
+        reset_lock(pool)
+        for node in pool.made:
+            if pool is ALARM_POOL:
+                node.previous = None  # Its heap is gone.
+            elif node.owner is node and node.operation is not None and (m is None or node is not m.waiter):
+                fetch_or(node, CLAIMED)  # So that nothing is handed to it.
+    G_POOL.made, G_POOL.batches = [], []
+    reset_lock(sched)
+    sched.clear()
+    watch_thread(None)
+    if m is not None:
+        store(m, OUTSIDE)
+        m.processor = m.goroutine = m.free_gs.first = m.free_gs.spare = None
+        m.started = m.ended = m.free_gs.count = 0
+        m.spoiled, m.worker = m.worker, False
+        sched.machines.append(m)
+    if sched.procs:
+        resize(sched.procs)
 
 
 hooks.start = start_runtime

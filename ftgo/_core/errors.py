@@ -17,3 +17,9 @@ class GoroutineExit(BaseException):
     """Raised by `goexit()` to unwind a goroutine."""
 
     __module__ = "ftgo.runtime"
+
+
+class Deadlock(Exception):
+    """Raised in the main thread's wait when nothing can ever wake it."""
+
+    __module__ = "ftgo"

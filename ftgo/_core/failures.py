@@ -52,3 +52,10 @@ registry_lock = threading.RLock()
 def unseen_failures() -> list[Failure]:
     with registry_lock:
         return sorted((failure for failure in registry if failure.unseen), key=lambda failure: failure.number)
+
+
+def forget_failures() -> None:
+    """For a forked child: they are the parent's to report."""
+    registry_lock._at_fork_reinit()  # type: ignore[attr-defined]
+    for failure in unseen_failures():
+        failure.unseen.clear()

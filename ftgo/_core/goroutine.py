@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from contextvars import copy_context
+from contextvars import Context, copy_context
 from functools import partial
+from sys import modules
 from types import CodeType, FunctionType, GenericAlias
 from typing import TYPE_CHECKING, Any, Final, NoReturn, cast, final
 
@@ -43,6 +44,8 @@ LAZY_BODY: Final[int] = 0x20 | 0x80 | 0x200
 # A thread reserves this many ids at a time, so that the counter is seldom shared.
 ID_BLOCK: Final[int] = 1024
 OWN_FOLDER: Final[str] = immortal(PACKAGE_FOLDER)
+# Filled in once `decimal` has been imported.
+DECIMAL_VARIABLE: Final[list[Any]] = immortal([])
 FAILURE_TYPE: Final[object] = Failure
 
 
@@ -146,7 +149,22 @@ def refuse_lazy(fn: object) -> NoReturn:
 
 
 def context_for_child() -> object:
-    return copy_context() if has_context() else None
+    return separate(copy_context()) if has_context() else None
+
+
+def separate(context: Any) -> object:
+    """Gives a copied context a `decimal` context of its own. That is mutable, and each thread has its own."""
+    if not DECIMAL_VARIABLE:
+        get_context = getattr(modules.get("decimal"), "getcontext", None)
+        if get_context is None:
+            return context
+        empty = Context()
+        empty.run(get_context)
+        DECIMAL_VARIABLE.extend(list(empty) or [None])
+    variable = DECIMAL_VARIABLE[0]
+    if variable is not None and variable in context:
+        context.run(variable.set, context[variable].copy())
+    return context
 
 
 def spawn(m: Machine, task: Any, args: Any, context: object, code: Any, offset: int) -> Goroutine[Any]:
@@ -165,6 +183,7 @@ def spawn(m: Machine, task: Any, args: Any, context: object, code: Any, offset: 
     if m.goroutine is None:  # Then another thread is sure to drop these.
         disown(handle)
         disown(args)
+        disown(context)
     m.started += 1
     m.operations += 1
     make_runnable(g)

@@ -5,15 +5,17 @@ next tick, the code was never rewritten, and it sends a token: an object that th
 drops, which CPython then finalizes on that M at its next back edge or call. Both lead to checkpoint(). An M
 that answers neither for a whole slice is inside C, and loses its P like a blocked one.
 
+The compiled monitor runs no bytecode, for the collector would then run users' finalizers on it, which may wait.
+
 Signals were rejected because Python runs their handlers only on the main thread. `sys.monitoring` and
 `sys._current_frames()` stop the world, which freezes every thread for as long as any one is in a C call.
 """
 
 from __future__ import annotations
 
-import threading
+from _thread import start_new_thread
 from functools import partial
-from typing import Final, cast, final
+from typing import Any, Final, cast, final
 
 from ftgo._core.hooks import hooks
 from ftgo._core.markers import NEVER
@@ -34,17 +36,20 @@ from ftgo._core.native import (
     store,
 )
 from ftgo._core.processors import (
+    earliest_alarm,
     freeze,
     has_shared_work,
     look_again,
     next_thread,
+    pass_gate,
     reassign,
     regain_processor,
     rouse,
+    wake_processor,
     yield_processor,
 )
 from ftgo._core.scheduler import run_machine
-from ftgo._core.state import LOOSE, PINNED, RUNNING, SLICE, Machine, Processor, sched, this_machine
+from ftgo._core.state import CROWD, LOOSE, PINNED, RUNNING, SLICE, Machine, Processor, sched, this_machine
 from ftgo._core.system import is_runnable
 
 __all__ = ["checkpoint", "run_monitor"]
@@ -54,6 +59,8 @@ SHORTEST_TICK: Final[int] = 20_000
 LONGEST_TICK: Final[int] = 2_500_000
 # How long the tracer may keep a P. Its first run imports a library, which takes about a tenth of this.
 TRACER_TIME: Final[int] = 400_000_000
+# A thread starts in well under this, even on a busy machine.
+START_TIME: Final[int] = 100_000_000
 # How long to wait before asking the OS again for a thread that it refused.
 REFUSAL_PAUSE: Final[int] = 50_000_000
 
@@ -63,6 +70,8 @@ def checkpoint() -> None:
     m = cast("Machine | None", current_machine())
     if m is None or not m.worker or m.patient or holds_lock():
         return
+    if load(m) != PINNED:
+        pass_gate(m)
     if load(m) == LOOSE:
         regain_processor(m)
     elif sched.exiting:
@@ -114,13 +123,15 @@ def run_monitor() -> None:
 class Monitor:
     machine: Machine
     refused_until: int
+    started_at: int
     threads_made: int
     warned_of_cap: bool
+    warned_of_crowd: bool
 
     def __init__(self) -> None:
         self.machine = this_machine()
-        self.refused_until = self.threads_made = 0
-        self.warned_of_cap = False
+        self.refused_until = self.started_at = self.threads_made = 0
+        self.warned_of_cap = self.warned_of_crowd = False
 
     def run(self) -> None:
         acquire(sched)
@@ -140,6 +151,9 @@ class Monitor:
                 slice_start = now
                 rouse_those_with_chores()
                 do_chores()
+                if sched.maybe_crowd and not self.warned_of_crowd:
+                    sched.maybe_crowd = False
+                    self.look_for_crowd()
                 if activations == sched.activations and self.sleep_while_idle():
                     last = slice_start = clock()
                     tick = LONGEST_TICK // 4
@@ -152,6 +166,8 @@ class Monitor:
         idle = load(sched.idle_count) == sched.procs and not sched.unanswered and not sched.unmanned
         sched.monitor_asleep = idle
         release(sched)
+        if idle and earliest_alarm() == NEVER and not sched.outside_wakers:
+            rouse(sched.main)  # To look for a deadlock.
         while sched.monitor_asleep:
             await_permit(self.machine.permit, NEVER)
             do_chores()
@@ -185,49 +201,71 @@ class Monitor:
     def man_processors(self) -> None:
         """Makes an M for each P that waits for one."""
         while True:
+            now = clock()
             acquire(sched)
-            needed = len(sched.unmanned) > sched.starting
-            allowed = needed and sched.threads < sched.max_threads and clock() >= self.refused_until
+            # A new thread runs a little Python before it is an M, and so may be caught in a finalizer.
+            coming: int = sched.starting if now - self.started_at < START_TIME else 0
+            needed: bool = len(sched.unmanned) > coming
+            allowed: bool = needed and sched.threads < sched.max_threads and now >= self.refused_until
             if allowed:
                 sched.threads += 1
                 sched.starting += 1
             release(sched)
-            if not needed:
-                return
             if not allowed:
-                self.make_do()
+                if needed:
+                    self.make_do(coming)
                 return
             self.threads_made += 1
+            self.started_at = now
             try:
-                threading.Thread(target=run_machine, name=f"ftgo-M{self.threads_made}", daemon=True).start()
+                start_new_thread(run_machine, (f"ftgo-M{self.threads_made}",))
             except RuntimeError:
-                self.refused_until = clock() + REFUSAL_PAUSE
+                self.refused_until = now + REFUSAL_PAUSE
                 acquire(sched)
                 sched.threads -= 1
                 sched.starting -= 1
                 release(sched)
-            else:
-                hooks.thread_added(sched.threads)
 
-    def make_do(self) -> None:
-        """With no M to be had, lets the threads that there are use the Ps."""
-        stuck = False
+    def make_do(self, coming: int) -> None:
+        """With no M to be had, lets the threads that there are use the Ps, and run what is queued on them."""
         chosen: list[Machine] = []
         acquire(sched)
+        stranded: list[Processor] = sched.unmanned[coming:]
         p: Processor
-        for p in sched.unmanned[sched.starting :]:
+        for p in stranded:
             if p.index < sched.procs and (m := next_thread(p, False)) is not None:
                 sched.unmanned.remove(p)
                 chosen.append(m)
-            else:
-                stuck = stuck or not p.queue.is_empty() or has_shared_work()
-        stuck = stuck and load(sched.idle_count) + len(sched.unmanned) >= sched.procs + sched.starting
+        stuck: bool = not coming and load(sched.idle_count) + len(sched.unmanned) >= sched.procs
         release(sched)
         for m in chosen:
             rouse(m)
-        if stuck and not self.warned_of_cap and not sched.exiting:
+        for p in stranded:
+            while (g := p.queue.pop()) is not None:
+                sched.backlog.push(g, g, 1)
+                wake_processor()
+        if stuck and has_shared_work() and not self.warned_of_cap and not sched.exiting:
             self.warned_of_cap = True
-            hooks.out_of_threads(sched.threads, sched.threads < sched.max_threads)
+            call_aside(hooks.warn_of_cap, (sched.threads, sched.threads < sched.max_threads))
+
+    def look_for_crowd(self) -> None:
+        counts: dict[str, int] = {}
+        m: Machine
+        for m in sched.machines:
+            if (reason := m.reason) is not None:
+                counts[reason] = counts.get(reason, 0) + 1
+        for reason in counts:
+            if counts[reason] >= CROWD and not self.warned_of_crowd:
+                self.warned_of_crowd = True
+                call_aside(hooks.warn_of_crowd, (reason, counts[reason]))
+
+
+def call_aside(function: Any, arguments: tuple[Any, ...]) -> None:
+    """Runs Python code on another thread, if the OS allows one."""
+    try:
+        start_new_thread(function, arguments)
+    except RuntimeError:
+        function(*arguments)
 
 
 def inspect_processor(p: Processor) -> bool:

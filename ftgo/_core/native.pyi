@@ -72,13 +72,15 @@ def has_finalizer(thing: object, /) -> bool: ...
 def current_machine() -> Any: ...
 def set_current_machine(machine: object, /) -> None: ...
 def thread_handles() -> tuple[int, int]:
-    """This thread's interpreter state, and the id that marks the objects it owns."""
+    """This thread's interpreter state (0 if it is ending), and the id that marks the objects it owns."""
 
 def is_attached(state: int, /) -> bool: ...
 def has_chores(state: int, /) -> bool:
     """Whether that thread has objects to free, or signal handlers to run, when it next runs Python."""
 
-def do_chores() -> None: ...
+def do_chores() -> None:
+    """Does them for this thread, but starts no collection."""
+
 def drop_on_thread(owner: int, make_token: Callable[[], object], /) -> None:
     """Makes an object and drops it as if `owner` had made it, so that CPython finalizes it on that thread."""
 
@@ -90,6 +92,12 @@ def put_thread_state(saved: object, /) -> None:
 
 def has_context() -> bool:
     """Whether any context variable is set."""
+
+ONE_RLOCK: int
+
+def install_watchers(judge: Callable[[str], int], rlock: type, thread_module: object, /) -> None: ...
+def watch_thread(ties: Word | None, /) -> None:
+    """Has the watchers record this thread's ties in a word: see watch.c."""
 
 # Frames, and calls that may wait: see calls.c.
 

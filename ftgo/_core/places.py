@@ -15,9 +15,12 @@ def in_standard_library(code: CodeType) -> bool:
     return path.startswith("<frozen ")
 
 
+def line_of(code: CodeType, offset: int) -> int | None:
+    return next((line for start, end, line in code.co_lines() if start <= offset < end), None)
+
+
 def describe_place(code: CodeType | None, offset: int) -> str:
     """The place of a frame's `f_lasti`, as a traceback would give it."""
     if code is None:
         return "no Python frame"
-    line = next((line for start, end, line in code.co_lines() if start <= offset < end), None)
-    return f'File "{code.co_filename}", line {line}, in {code.co_name}'
+    return f'File "{code.co_filename}", line {line_of(code, offset)}, in {code.co_name}'

@@ -35,6 +35,8 @@ from ftgo._core.state import OUTSIDE, PINNED, RUNNING, SHY, SLICE, Machine, Proc
 # Each time a goroutine is first preempted, new ones wait one slice for every so many that are preempted. At 96,
 # a thousand short jobs need about 200 threads, and 300 endless ones have all started within 500 slices.
 PREEMPTED_PER_DEBT: Final[int] = 96
+# The pause in polling for the end of a dump, which is too rare to deserve a queue.
+DOZE: Final[int] = 500_000
 
 
 def rouse(m: Machine | None) -> None:
@@ -263,6 +265,7 @@ def leave_processor(m: Machine) -> None:
     """Gives up the M's P, if it still has one."""
     if not compare_and_swap(m, RUNNING, PINNED):
         store(m, OUTSIDE)
+        watch_for(earliest_alarm())
         return
     p = m.processor
     assert p is not None
@@ -322,6 +325,7 @@ def await_turn(m: Machine) -> None:
     store(m, RUNNING)
     if sched.exiting:
         freeze(m)
+    pass_gate(m)
 
 
 def freeze(m: Machine) -> None:
@@ -329,3 +333,15 @@ def freeze(m: Machine) -> None:
     m.frozen = True
     while True:
         await_permit(m.permit, NEVER)
+
+
+def doze(m: Machine) -> None:
+    await_permit(m.permit, clock() + DOZE)
+
+
+def pass_gate(m: Machine) -> None:
+    """Waits while another thread reads goroutines' frames."""
+    while load(sched.gate) and not m.inspecting:
+        m.at_gate = True
+        doze(m)
+    m.at_gate = False

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import threading
+from os import _exit
+from sys import setprofile, settrace
 from types import BuiltinMethodType, MethodType
 from typing import Any, Final, cast, final
 
@@ -19,7 +22,6 @@ from ftgo._core.native import (
     clock,
     compare_and_swap,
     current_machine,
-    do_chores,
     fetch_or,
     has_chores,
     immortal,
@@ -30,6 +32,7 @@ from ftgo._core.native import (
     resume,
     store,
     take_thread_state,
+    watch_thread,
 )
 from ftgo._core.nodes import G
 from ftgo._core.processors import (
@@ -42,6 +45,7 @@ from ftgo._core.processors import (
     look_again,
     may_start_deferred,
     next_thread,
+    pass_gate,
     rouse,
     set_aside,
     share_work,
@@ -51,7 +55,17 @@ from ftgo._core.processors import (
 from ftgo._core.state import OUTSIDE, PINNED, RING_SIZE, RUNNING, SHY, Machine, Processor, sched, this_machine
 from ftgo._core.stealing import is_still_shy, judge_steal, steal
 from ftgo._core.waitable import DONE, PARKED, Operation, Waitable
-from ftgo._core.waiting import SPIN_TIME, YIELDING, abandon, block, conclude, finish_now, new_waiter, pause
+from ftgo._core.waiting import (
+    SPIN_TIME,
+    YIELDING,
+    abandon,
+    block,
+    conclude,
+    finish_now,
+    new_waiter,
+    pause,
+    run_chores,
+)
 
 __all__ = ["WAIT_RESULT", "gosched", "note_manager", "run_machine"]
 
@@ -61,9 +75,11 @@ FAIR_TICKS: Final[int] = 61
 WOKEN_STREAK: Final[int] = 16
 # How long an idle M leaves a busy P's `runnext` unwatched. Each look costs that P a few cache misses.
 NAP: Final[int] = 100_000
-# How long an idle M lasts if there are more Ms than Ps, and if not.
-SURPLUS_LIFE: Final[int] = 1_000_000_000
-IDLE_LIFE: Final[int] = 30_000_000_000
+# An idle M ends after this long. Until then, objects that it made and others drop are freed only when the monitor
+# is awake to see them. Making a thread costs a ten-thousandth of this.
+IDLE_LIFE: Final[int] = 1_000_000_000
+
+NEUTRAL_TYPES: Final[set[type]] = hooks.neutral_types
 
 
 @final
@@ -75,10 +91,17 @@ class Raising(Operation):
 RAISING: Final[Operation] = immortal(Raising("interrupted"))
 
 
-def run_machine() -> None:
+def run_machine(name: str) -> None:
     """The body of an M's thread."""
+    # All that threading.Thread would do. The monitor cannot use that, because it must run no Python code.
+    threading.current_thread().name = name
+    if threading.gettrace():
+        settrace(threading.gettrace())
+    if threading.getprofile():
+        setprofile(threading.getprofile())
     m = this_machine()
     m.worker = True
+    watch_thread(m.ties)
     own_state = take_thread_state()
     acquire(sched)
     sched.starting -= 1
@@ -87,12 +110,15 @@ def run_machine() -> None:
     nap: int = 0
     while rest(m, nap):
         nap = run_goroutines(m)
+        if not m.worker:  # The goroutine forked, and has ended in the child, as whose only thread it began.
+            _exit(0)
         if m.spoiled:
             acquire(sched)
             sched.threads -= 1
             release(sched)
             rouse(sched.monitor)
             break
+    watch_thread(None)
     put_thread_state(own_state)
 
 
@@ -113,7 +139,9 @@ def run_goroutines(m: Machine) -> int:
             p.new_alarm = False
             watch_for(load(p.timers.earliest))
         p.ticks += 1
-        m.must_yield = False
+        if load(sched.gate):
+            pass_gate(m)
+        m.must_yield, m.has_run, m.goroutine = False, True, g
         publish(m, RUNNING)
         execute(m, g)
         if m.spoiled:
@@ -303,10 +331,10 @@ def rest(m: Machine, nap: int) -> bool:
     """Sleeps until the M has a P. Returns False if it should end instead."""
     since = clock()
     nap_end: int = since + NAP
+    ends_at: int = since + IDLE_LIFE
     while load(m) != PINNED:
         acquire(sched)
         now = clock()
-        ends_at = since + (SURPLUS_LIFE if sched.threads > sched.procs + 1 else IDLE_LIFE)
         due = NEVER
         chores = retiring = False
         if load(m) != PINNED:
@@ -317,9 +345,9 @@ def rest(m: Machine, nap: int) -> bool:
             if due <= now:
                 take_processor_for_watch(m)
             elif has_chores(m.interpreter_state):
-                chores = True
+                chores = m.doing_chores = True
                 end_rest(m)
-            elif ends_at <= now and due == NEVER:
+            elif ends_at <= now and (due == NEVER or m.has_run):
                 retiring = True
                 end_rest(m)
                 sched.threads -= 1
@@ -330,15 +358,15 @@ def rest(m: Machine, nap: int) -> bool:
         if chores:
             look_again()
             try:
-                do_chores()
+                run_chores(m)
             except BaseException:  # An asynchronous exception, meant for a goroutine that has gone.
                 pass
-            m.wake_ups += 1
+            m.doing_chores = False
             acquire(sched)
             begin_rest(m)
             release(sched)
         elif load(m) != PINNED:
-            await_permit(m.permit, due if due != NEVER else ends_at)
+            await_permit(m.permit, min(due, ends_at) if due == NEVER or m.has_run else due)
     m.wake_ups += 1
     return True
 
@@ -385,6 +413,7 @@ def execute(m: Machine, g: G) -> None:
             outcome = g.handle._failure(error)
         if outcome is not PARK:
             end_goroutine(m, g, outcome)
+            outcome = None  # Interpreted, a traceback keeps this frame.
             return
         if suspend(m, g):
             return
@@ -429,7 +458,7 @@ def note_manager(manager: object = None) -> None:
     if type(manager) is MethodType or type(manager) is BuiltinMethodType:
         manager = manager.__self__  # 3.13 keeps only the bound __exit__.
     try:
-        if isinstance(manager, Waitable) or hooks.is_neutral(manager):
+        if type(manager) in NEUTRAL_TYPES or hooks.is_neutral(manager):
             return
     except Exception:  # At the recursion limit. The wait is queued, so this must not raise.
         pass
@@ -474,11 +503,13 @@ def end_goroutine(m: Machine, g: G, outcome: Any) -> None:
     while take_thread_state() is not None:
         pass
     m.ended += 1
+    g.handle = m.goroutine = None
     handle._finish(outcome)
-    m.goroutine = g.handle = None
+    if load(sched.gate):
+        pass_gate(m)
     m.free_gs.put(g)
     if load(m.ties):
-        m.spoiled = hooks.spoils_thread(load(m.ties))
+        m.spoiled = m.spoiled or hooks.spoils_thread(load(m.ties))
         store(m.ties, 0)
 
 

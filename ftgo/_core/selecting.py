@@ -101,7 +101,7 @@ def select_among(cases: tuple[Any, ...], limit: int) -> Any:
 
 
 def add_case(m: Machine, first: Case | None, case: Any, index: int) -> Case:
-    source: Waitable
+    source: Waitable | None = None
     operation, value = RECEIVE, None
     if isinstance(case, Waitable):
         source = case
@@ -111,7 +111,7 @@ def add_case(m: Machine, first: Case | None, case: Any, index: int) -> Case:
     elif type(case) is Receiver:
         receiver: Receiver[Any] = case
         source = receiver.channel
-    else:
+    if source is None:
         raise TypeError(
             f"case {index} of select is a {type(case).__name__}; a case is something to receive from, "
             "ch.sending(value), None or DEFAULT"

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from _thread import _local, get_ident, get_native_id
 from collections import deque
+from os import F_OK, access
+from threading import main_thread
 from typing import TYPE_CHECKING, Any, Final, cast, final
 
 from ftgo._core.declare import untracked
@@ -51,6 +53,8 @@ RING_SIZE: Final[int] = 256
 SLICE: Final[int] = 10_000_000
 DEFAULT_MAX_THREADS: Final[int] = 10_000
 
+# So many bound waits for one reason get a warning.
+CROWD: Final[int] = 1000
 LOW_32_BITS: Final[int] = 0xFFFFFFFF
 
 
@@ -63,7 +67,7 @@ class Machine(LoneWord):
     # Written under `sched` by whoever gives or takes the P. It is the M's own only in PINNED and RUNNING.
     processor: Processor | None
     goroutine: G | None
-    # The bound wait that the thread sleeps in, and why it keeps its thread.
+    # The bound wait that the thread sleeps in, and why it keeps its thread: an interned string.
     waiter: Waiter | None
     reason: str | None
     permit: Word
@@ -89,14 +93,20 @@ class Machine(LoneWord):
     patient: bool
     # The type of a `with` block, seen by a twin as it yields, that may depend on the thread.
     veto: object
-    # Not 0 while the goroutine depends on this thread: see hooks.c.
+    # Not 0 while the goroutine depends on this thread: see runtime/_ties.py.
     ties: Word
     # The thread must end with its goroutine, which has left a mark on it.
     spoiled: bool
+    has_run: bool
     # Written by the monitor: the goroutine's slice is over; a token is on its way.
     must_yield: bool
     token_sent: bool
     frozen: bool
+    # Running finalizers or signal handlers in the middle of a sleep.
+    doing_chores: bool
+    # Has closed `sched.gate`; waits at it.
+    inspecting: bool
+    at_gate: bool
     failed_spins: int
 
     # Counters that other threads read without a lock.
@@ -127,8 +137,9 @@ class Machine(LoneWord):
         self.goroutine = None
         self.waiter = None
         self.reason = self.veto = None
-        self.worker = self.ringing = self.patient = self.spoiled = False
+        self.worker = self.ringing = self.patient = self.spoiled = self.has_run = False
         self.must_yield = self.token_sent = self.frozen = False
+        self.doing_chores = self.inspecting = self.at_gate = False
         self.failed_spins = 0
 
     def random_below(self, limit: int) -> int:
@@ -228,6 +239,8 @@ class Scheduler(Lock):
     machines: list[Machine]
     spare_machines: list[Machine]
     idle_machines: list[Machine]
+    # Those of threads that called ftgo from a finalizer as they ended, too late to take a lease.
+    orphans: deque[Machine]
     # The idle M that wakes for timers, and when; and whether it is only napping.
     watcher: Machine | None
     watch_until: LoneWord
@@ -247,6 +260,15 @@ class Scheduler(Lock):
     unanswered: list[Machine]
     # Twins call checkpoint() while this is set.
     attention: Flag
+    # How many threads are reading goroutines' frames: see census.py.
+    gate: LoneWord
+    # The main thread, once it has slept in a wait.
+    main: Machine | None
+    main_ident: int
+    # Goroutines that something outside the runtime may wake.
+    outside_wakers: int
+    # A wait has been bound while there were very many threads.
+    maybe_crowd: bool
     started: bool
     exiting: bool
     ids: LoneWord
@@ -269,6 +291,7 @@ class Scheduler(Lock):
         self.spare_machines = immortal([])
         self.idle_machines = immortal([])
         self.unanswered = immortal([])
+        self.orphans = immortal(deque())
         self.returning = immortal(deque())
         self.preempted = immortal(deque())
         self.idle_count = immortal(LoneWord())
@@ -281,7 +304,9 @@ class Scheduler(Lock):
         self.deferred = immortal(SharedQueue())
         store(self.watch_until, NEVER)
         store(self.attention, 0)
-        self.watcher = self.monitor = None
+        self.gate = immortal(LoneWord())
+        self.watcher = self.monitor = self.main = None
+        self.main_ident, self.outside_wakers, self.maybe_crowd = main_thread().ident or 0, 0, False
         self.started = self.exiting = self.monitor_asleep = False
         self.shyness = self.shy_until = self.shy_since = self.shy_calls = 0
         self.debt = self.threads = self.starting = self.activations = self.handoffs = self.preemptions = 0
@@ -305,11 +330,7 @@ class Lease:
         # In a forked child, and at exit, other threads' leases end on this one.
         if current_machine() is m:
             set_current_machine(None)
-            acquire(sched)
-            m.interpreter_state = 0
-            m.clear()
-            sched.spare_machines.append(m)
-            release(sched)
+            free_machine(m)
 
 
 def this_machine() -> Machine:
@@ -321,6 +342,8 @@ def this_machine() -> Machine:
 def adopt_thread() -> Machine:
     m: Machine | None = None
     state, owner_id = thread_handles()
+    for _ in range(len(sched.orphans)):
+        reclaim_orphan()
     acquire(sched)
     if sched.spare_machines:
         m = sched.spare_machines.pop()
@@ -330,5 +353,27 @@ def adopt_thread() -> Machine:
         sched.machines.append(m)
     m.interpreter_state, m.owner_id, m.native_id, m.ident = state, owner_id, get_native_id(), get_ident()
     set_current_machine(m)
-    LEASES.lease = Lease(m)
+    if not state:
+        sched.orphans.append(m)
+    elif m.ident != sched.main_ident:
+        LEASES.lease = Lease(m)
     return m
+
+
+def reclaim_orphan() -> None:
+    try:
+        m: Machine = sched.orphans.popleft()
+    except IndexError:
+        return
+    if access(f"/proc/self/task/{m.native_id}", F_OK) or not access("/proc/self/task", F_OK):
+        sched.orphans.append(m)
+    else:
+        free_machine(m)
+
+
+def free_machine(m: Machine) -> None:
+    acquire(sched)
+    m.interpreter_state = 0
+    m.clear()
+    sched.spare_machines.append(m)
+    release(sched)

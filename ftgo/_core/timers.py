@@ -145,7 +145,7 @@ class BaseTimer(Ringable):
 
     def _enqueue(self, node: Node) -> None:
         self.receivers = append_node(self.receivers, node)
-        if self.alarm is None:
+        if self.alarm is None or self.alarm.previous is None:
             self._update_alarm(this_machine())
 
     def _dequeue(self, node: Node) -> None:

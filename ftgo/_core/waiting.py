@@ -8,9 +8,11 @@ conclude() is the second phase.
 from __future__ import annotations
 
 from os import sched_yield
+from sys import intern
 from typing import Any, Final, cast, final
 
 from ftgo._core.arguments import later, nanoseconds
+from ftgo._core.deadlock import FIRST_LOOK, DeadlockWatch, own_deadline
 from ftgo._core.hooks import hooks
 from ftgo._core.markers import BLOCKED, NEVER
 from ftgo._core.native import (
@@ -20,6 +22,7 @@ from ftgo._core.native import (
     compare_and_swap,
     do_chores,
     fetch_or,
+    has_chores,
     immortal,
     load,
     publish,
@@ -27,8 +30,15 @@ from ftgo._core.native import (
     set_bound_driver,
 )
 from ftgo._core.nodes import Alarm, Case, G, Node, Waiter
-from ftgo._core.processors import leave_processor, regain_processor, yield_processor
-from ftgo._core.state import LOOSE, PINNED, RUNNING, Machine, sched, this_machine
+from ftgo._core.processors import (
+    earliest_alarm,
+    leave_processor,
+    pass_gate,
+    regain_processor,
+    watch_for,
+    yield_processor,
+)
+from ftgo._core.state import CROWD, LOOSE, PINNED, RUNNING, Machine, sched, this_machine
 from ftgo._core.timer_heap import set_alarm
 from ftgo._core.waitable import BOUND, DONE, Operation, Waitable, claim, wake
 
@@ -59,8 +69,10 @@ def time_limit(timeout: object) -> int:
     return NEVER if timeout is None else nanoseconds(timeout, "timeout")
 
 
-def wait_on(source: Waitable, operation: Operation, value: Any, timeout: object) -> Any:
+def wait_on(source: Waitable | None, operation: Operation, value: Any, timeout: object) -> Any:
     """The first phase of a wait on one source."""
+    if source is None:
+        raise TypeError("the object was not initialised")
     limit = time_limit(timeout)
     m = this_machine()
     m.operations += 1
@@ -161,6 +173,8 @@ def wait_bound(queued: object) -> Any:
 
 def block(m: Machine, waiter: Waiter, reason: str | None) -> None:
     """Sleeps, without a P, until the wait is DONE. Only a signal handler's exception ends it sooner."""
+    if m.goroutine is not None:
+        m.bound_waits += 1
     if load(waiter) & DONE:
         if waiter.operation is YIELDING:
             if compare_and_swap(m, RUNNING, PINNED):
@@ -170,20 +184,28 @@ def block(m: Machine, waiter: Waiter, reason: str | None) -> None:
         return
     state = load(m)
     had_processor = state == RUNNING or state == LOOSE
+    if sched.threads >= CROWD:
+        sched.maybe_crowd = True
+    outer_waiter, outer_reason, outer_chores = m.waiter, m.reason, m.doing_chores
+    m.waiter, m.reason, m.doing_chores = waiter, None if reason is None else intern(reason), False
     if had_processor:
-        m.bound_waits += 1
         leave_processor(m)
-    outer_waiter, outer_reason = m.waiter, m.reason
-    m.waiter, m.reason = waiter, reason
+    elif m.goroutine is not None:
+        watch_for(earliest_alarm())  # Giving up a P would have seen to this.
     try:
         if not spin_until_done(m, waiter):
             sleep_until_done(m, waiter)
+        # Here a handler's exception can still give the item back. Once the call has returned, it would be lost.
+        if not m.worker:
+            run_chores(m)
     finally:
-        m.waiter, m.reason = outer_waiter, outer_reason
         m.wake_ups += 1
+        m.waiter, m.reason, m.doing_chores = outer_waiter, outer_reason, outer_chores
         if had_processor:
             m.must_yield = False
             regain_processor(m)
+        elif load(sched.gate):
+            pass_gate(m)
 
 
 def spin_until_done(m: Machine, waiter: Waiter) -> bool:
@@ -212,19 +234,40 @@ def pause(spent: int) -> None:
 
 
 def sleep_until_done(m: Machine, waiter: Waiter) -> None:
-    alarm: Alarm | None = waiter.sibling if type(waiter.sibling) is Alarm else None
-    deadline: int = alarm.when if alarm is not None and alarm.source is None else NEVER
+    deadline = own_deadline(waiter)
+    next_look: int = NEVER
+    watch: DeadlockWatch | None = None
+    if m.ident == sched.main_ident and deadline == NEVER:
+        sched.main, watch, next_look = m, DeadlockWatch(), clock() + FIRST_LOOK
+    if not sched.started and earliest_alarm() != NEVER:  # A forked child waits for its parent's timer.
+        hooks.start()
     waiter.machine = m
     fetch_or(waiter, BOUND)
-    while True:
-        do_chores()
+    while not load(waiter) & DONE:
+        run_chores(m)
         if load(waiter) & DONE:
             return
-        if deadline != NEVER and clock() >= deadline:
+        await_permit(m.permit, min(deadline, next_look))
+        if load(waiter) & DONE:
+            return
+        if watch is not None:
+            run_chores(m)
+            next_look = watch.look(clock())
+        elif deadline != NEVER and clock() >= deadline:
             deadline = NEVER
-            if claim(cast(Node, alarm)):
-                return
-        await_permit(m.permit, deadline)
+            if claim(cast(Node, waiter.sibling)):
+                wake(waiter)
+
+
+def run_chores(m: Machine) -> None:
+    """Runs the finalizers and signal handlers that are pending on a thread that is in the middle of a sleep."""
+    if has_chores(m.interpreter_state):
+        outer, m.doing_chores = m.doing_chores, True
+        try:
+            do_chores()
+        finally:
+            m.wake_ups += 1
+            m.doing_chores = outer
 
 
 def abandon(m: Machine, waiter: Waiter) -> None:

@@ -6,6 +6,7 @@ the site is seen on the stack of a bound wait. Flags are constants of the twin's
 that are already running see each change.
 """
 
+import os
 import threading
 from bisect import bisect_right
 from types import CodeType, FrameType
@@ -16,6 +17,7 @@ from ftgo._core.native import call_site, set_constant
 PROBES = 12
 
 change_lock = threading.RLock()
+os.register_at_fork(after_in_child=change_lock._at_fork_reinit)  # type: ignore[attr-defined]
 
 
 class SiteFlags:

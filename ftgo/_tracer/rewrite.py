@@ -86,6 +86,8 @@ class Rewriter:
                 self.output.append(item)
                 continue
             self.location = item.location
+            if self.exiting_manager and item.name.startswith(("STORE_FAST", "STORE_DEREF", "DELETE_")):
+                self.check_manager_kept(item)
             if item.name == "RESUME" and not started:
                 started = True
                 self.emit("POP_TOP")  # The None that a generator is first sent.
@@ -99,6 +101,11 @@ class Rewriter:
         source.argnames = list(code.co_varnames)  # Keeps every local in its slot.
         source.flags = CompilerFlags(code.co_flags | CO_GENERATOR)
         return self.assemble(source)
+
+    def check_manager_kept(self, item: Instr) -> None:
+        names: Any = item.arg if isinstance(item.arg, tuple) else (getattr(item.arg, "name", item.arg),)
+        if self.exiting_manager in names[: 1 if item.name == "STORE_FAST_LOAD_FAST" else 2]:
+            raise NotImplementedError("__exit__ lets go of its manager")
 
     def assemble(self, source: Bytecode) -> CodeType:
         concrete = source.to_concrete_bytecode(compute_exception_stack_depths=False)

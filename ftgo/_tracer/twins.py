@@ -27,6 +27,7 @@ from ftgo._tracer.guess import cannot_wait_lightly, inherited, is_promising
 SETTING = os.environ.get("FTGO_REWRITE", "1")
 if SETTING not in ("0", "1", "all"):
     raise ValueError(f"FTGO_REWRITE must be 0, 1 or all, not {SETTING!r}")
+REWRITING_OFF = "FTGO_REWRITE is 0"
 
 # From inspect, which is slow to import: CO_OPTIMIZED, and the flags of generators and coroutines.
 IS_FUNCTION = 0x1
@@ -102,8 +103,8 @@ def decide(function: FunctionType, code: CodeType, verdict: object, mode: int, a
         twin = make_twin(function, code)
     except RecursionError:
         raise
-    except Exception:
-        if SETTING == "all":
+    except Exception as error:
+        if SETTING == "all" and not isinstance(error, NotImplementedError):
             raise
         return ...
     Tracer.twins += 1
@@ -113,16 +114,17 @@ def decide(function: FunctionType, code: CodeType, verdict: object, mode: int, a
 def learn(frame: FrameType | None) -> FrameType | None:
     """Prepares for the wait that `frame` is in to be light next time.
 
-    Returns the outermost of the goroutine's frames that is not a twin's, if there is one.
+    Returns the frame most to blame, if any: a generator's, or else the outermost that is not a twin's.
     """
-    outermost = None
-    while frame is not None and frame.f_code is not THREAD_BODY:
+    outermost: FrameType | None = None
+    while frame is not None:
         code = frame.f_code
         if flags_of(code) is not None:
             record(frame, True)
             break
         if not code.co_filename.startswith(CORE_FOLDER):
-            outermost = frame
+            if outermost is None or not outermost.f_code.co_flags & IS_RESUMABLE:
+                outermost = frame
             if not get_verdict(code, None):
                 with Tracer.lock:
                     if not get_verdict(code, None):
@@ -133,16 +135,16 @@ def learn(frame: FrameType | None) -> FrameType | None:
 
 def explain_bound_wait() -> str:
     if SETTING == "0":
-        return "FTGO_REWRITE=0"
+        return REWRITING_OFF
     frame = learn(sys._getframe(1))
     if frame is None:
-        return "the wait is under a C function, or its call had not yet been seen to wait"
+        return "it waits under a C function, or in a call that had not yet been seen to wait"
     if frame.f_code.co_flags & IS_RESUMABLE:
-        return f"the wait is inside the generator or coroutine {frame.f_code.co_qualname}"
-    return f"{frame.f_code.co_qualname} was called from C, or had not yet been seen to wait"
+        return f"it waits inside the generator or coroutine {frame.f_code.co_qualname}"
+    return f"it waits inside {frame.f_code.co_qualname}, which was called from C or had not yet been seen to wait"
 
 
-THREAD_BODY = threading.Thread.run.__code__
+os.register_at_fork(after_in_child=Tracer.lock._at_fork_reinit)  # type: ignore[attr-defined]
 
 if SETTING != "0":
     set_resolver(resolve)

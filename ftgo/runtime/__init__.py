@@ -3,17 +3,32 @@
 from typing import TYPE_CHECKING, NoReturn
 
 from ftgo._core.arguments import whole_number
-from ftgo._core.control import counters, current, num_goroutine, processor_count, thread_limit
+from ftgo._core.census import counters, current, num_goroutine
+from ftgo._core.control import processor_count, thread_limit
 from ftgo._core.cpus import usable_cores
 from ftgo._core.errors import GoroutineExit
 from ftgo._core.scheduler import gosched
 from ftgo._tracer.twins import Tracer
 from ftgo.runtime import _process
+from ftgo.runtime._dump import dump
+from ftgo.runtime._ties import lock_os_thread, thread_neutral
 
 if TYPE_CHECKING:
     from ftgo.runtime._stats import Stats
 
-__all__ = ["current", "goexit", "gomaxprocs", "gosched", "max_threads", "num_cpu", "num_goroutine", "stats"]
+__all__ = [
+    "current",
+    "dump",
+    "goexit",
+    "gomaxprocs",
+    "gosched",
+    "lock_os_thread",
+    "max_threads",
+    "num_cpu",
+    "num_goroutine",
+    "stats",
+    "thread_neutral",
+]
 
 # Each P has a ring of its own, and thieves visit every P.
 MAX_PROCS = 4096
@@ -51,4 +66,5 @@ def stats() -> "Stats":
     """A snapshot of the scheduler's counters. They are read one by one, while goroutines run."""
     from ftgo.runtime._stats import Stats  # dataclasses takes longer to import than all of ftgo.
 
+    gomaxprocs()  # Settles the default.
     return Stats(**counters(), twins=Tracer.twins)

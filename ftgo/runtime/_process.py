@@ -1,15 +1,17 @@
 """The runtime's part in the life of the process."""
 
 import atexit
+import os
 import sys
 import threading
 import time
 from contextlib import suppress
 
-from ftgo._core.control import ask_machines_to_stop
-from ftgo._core.failures import unseen_failures
+from ftgo._core.control import ask_machines_to_stop, reset_after_fork
+from ftgo._core.failures import forget_failures, unseen_failures
 from ftgo._core.hooks import hooks
 from ftgo._tracer.twins import explain_bound_wait
+from ftgo.runtime import _alerts, _ties
 
 # How long the exit waits for goroutines that are computing inside C.
 STOP_SECONDS = 0.25
@@ -52,14 +54,26 @@ def stop_goroutines() -> None:
             time.sleep(0.0002)
 
 
-def on_start() -> None:
+def before_start() -> None:
     atexit.register(Shutdown())
+    _ties.watch()
+
+
+def after_fork() -> None:
+    reset_after_fork()
+    forget_failures()
 
 
 def install() -> None:
-    hooks.on_start = on_start
+    """Connects the core to the layers above it."""
+    hooks.before_start = before_start
     hooks.explain_bound_wait = explain_bound_wait
-    hooks.explain_tie = lambda veto, ties: f"the wait is inside a with block of {veto}"
-    hooks.is_neutral = lambda manager: type(manager).__module__.startswith(("ftgo", "_io", "contextlib"))
-    hooks.thread_added = lambda threads: None
-    hooks.out_of_threads = lambda threads, refused: None
+    hooks.explain_tie = _ties.explain_tie
+    hooks.spoils_thread = _ties.spoils_thread
+    hooks.is_neutral = _ties.is_neutral
+    hooks.warn_of_crowd = _alerts.warn_of_crowd
+    hooks.warn_of_cap = _alerts.warn_of_cap
+    hooks.handles_signals = _alerts.handles_signals
+    hooks.might_be_woken = _alerts.might_be_woken
+    hooks.describe_deadlock = _alerts.describe_deadlock
+    os.register_at_fork(after_in_child=after_fork)

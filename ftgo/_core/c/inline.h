@@ -17,6 +17,7 @@
 #endif
 #include <internal/pycore_context.h>
 #include <internal/pycore_gc.h>
+#include <internal/pycore_tstate.h>
 #pragma pop_macro("Py_BUILD_CORE")
 
 typedef long long i64;
@@ -182,8 +183,15 @@ static inline PyObject *ftgo_caller_code(PyObject *skipped_folder, void *offset)
 
 #define FTGO_THREAD_STATE(thread)                                                                   \
     {&thread->context, &thread->dict, &thread->threading_local_key, &thread->threading_local_sentinel, \
-     &thread->async_gen_firstiter, &thread->async_gen_finalizer}
-enum { FTGO_THREAD_FIELDS = 6 };
+     &thread->async_gen_firstiter, &thread->async_gen_finalizer, ftgo_running_loop(thread)}
+enum { FTGO_THREAD_FIELDS = 7 };
+
+static inline PyObject **ftgo_running_loop(PyThreadState *thread) {
+    /* This field, unlike the others, moves between patch releases. Leaving it matters only to code that sets it by
+     * hand: a loop's callbacks run under a C function, so their waits are bound, and the loop clears it. */
+    static PyObject *absent;
+    return Py_Version == PY_VERSION_HEX ? &((_PyThreadStateImpl *)thread)->asyncio_running_loop : &absent;
+}
 
 static inline PyObject *ftgo_take_thread_state(void) {
     PyThreadState *thread = PyThreadState_GetUnchecked();

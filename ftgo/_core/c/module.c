@@ -87,7 +87,7 @@ PyMODINIT_FUNC PyInit_native(void) {
 #endif
     if (PyModule_AddType(module, &WordType) || PyModule_AddType(module, &LoneWordType) ||
         PyModule_AddType(module, &FlagType) || PyModule_AddType(module, &LockType) || add_calls(module) ||
-        add_threads(module))
+        add_threads(module) || add_watchers(module))
         Py_CLEAR(module);
     return module;
 }

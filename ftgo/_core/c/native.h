@@ -16,4 +16,5 @@
 
 PyObject *make_immortal(PyObject *object);
 int add_calls(PyObject *module);
+int add_watchers(PyObject *module);
 int add_threads(PyObject *module);

@@ -29,13 +29,15 @@ FUNCTION(await_permit, 2) {
     Py_RETURN_NONE;
 }
 
-#define THREAD ((PyThreadState *)(intptr_t)INTEGER(0))
+#define THREAD ((PyThreadState *)(intptr_t)INTEGER(0) ?: PyThreadState_Get())
 
 FUNCTION(thread_handles, 0) {
+    /* The state of a thread that is ending will be freed without notice. */
+    i64 state = PyThreadState_Get()->_status.finalizing ? 0 : ftgo_address(PyThreadState_Get());
 #ifdef Py_GIL_DISABLED
-    return Py_BuildValue("LL", ftgo_address(PyThreadState_Get()), (i64)_Py_ThreadId());
+    return Py_BuildValue("LL", state, (i64)_Py_ThreadId());
 #else
-    return Py_BuildValue("LL", ftgo_address(PyThreadState_Get()), (i64)0);
+    return Py_BuildValue("LL", state, (i64)0);
 #endif
 }
 
@@ -49,6 +51,7 @@ FUNCTION(has_chores, 1) {
 
 FUNCTION(do_chores, 0) {
     PyThreadState *thread = PyThreadState_Get();
+    _Py_unset_eval_breaker_bit(thread, _PY_GC_SCHEDULED_BIT); /* The next thread to allocate asks again. */
     if (!_Py_eval_breaker_bit_is_set(thread, _PY_EVAL_EVENTS_MASK)) Py_RETURN_NONE;
     return _Py_HandlePending(thread) ? NULL : Py_None;
 }
