@@ -4,6 +4,7 @@ import threading
 import pytest
 
 from ftgo import runtime
+from ftgo._core import PURE
 
 pytest.register_assert_rewrite("tests.support")
 
@@ -12,11 +13,16 @@ from tests.support import PLACES, REWRITING, until  # noqa: E402
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "light: needs light waits, so it is skipped under FTGO_REWRITE=0")
+    config.addinivalue_line(
+        "markers", "compiled: needs the compiled core, so it is skipped under FTGO_PURE=1"
+    )
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("light") and not REWRITING:
         pytest.skip("every wait is bound")
+    if item.get_closest_marker("compiled") and PURE:
+        pytest.skip("handlers and finalizers can run in the middle of the interpreted core")
 
 
 @pytest.fixture(autouse=True)
@@ -42,3 +48,8 @@ def procs():
     before = runtime.gomaxprocs()
     yield runtime.gomaxprocs
     runtime.gomaxprocs(before)
+
+
+@pytest.fixture
+def one_proc(procs):
+    procs(1)

@@ -121,6 +121,33 @@ def bound(fn, *args):
     return next(generator())
 
 
+def spin_until(condition):
+    """Keep the P, making no ftgo call."""
+    while not condition():
+        pass
+
+
+def changes_thread():
+    """Wait while another goroutine sits on this thread, and say whether the caller moved. Needs a single P.
+
+    It tries again because a wait is bound until the tracer has learned of it, and preemption can interfere.
+    """
+
+    def squat(turns):
+        turns.send(None)
+        turns.recv_ok()
+
+    before = threading.get_native_id()
+    for _ in range(20):
+        turns = Chan()
+        go(bound, squat, turns)
+        turns.recv()
+        turns.close()
+        if threading.get_native_id() != before:
+            return True
+    return False
+
+
 def is_asleep(native_id):
     stat = Path(f"/proc/self/task/{native_id}/stat")
     return not stat.exists() or stat.read_text().rpartition(")")[2].split()[0] == "S"
@@ -196,3 +223,10 @@ def run_script(source, **options):
         script = Path(folder, "script.py")
         script.write_text(PRELUDE + textwrap.dedent(source).lstrip("\n"))
         return run_python(str(script), **options)
+
+
+def output_of(source, **options):
+    """What a script prints. It must write nothing to standard error."""
+    process = run_script(source, **options)
+    assert process.stderr == ""
+    return process.stdout

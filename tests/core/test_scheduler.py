@@ -5,13 +5,18 @@ import pytest
 
 from ftgo import Chan, go, runtime
 from ftgo.time import sleep
-from tests.support import BRIEF, REWRITING, bound, in_thread, iterate, pause, results, settle, until
-
-
-def spin_until(condition):
-    """Keep the P, making no ftgo call."""
-    while not condition():
-        pass
+from tests.support import (
+    BRIEF,
+    REWRITING,
+    bound,
+    in_thread,
+    iterate,
+    pause,
+    results,
+    settle,
+    spin_until,
+    until,
+)
 
 
 @pytest.mark.parametrize("count", [2, 4])

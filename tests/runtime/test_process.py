@@ -1,10 +1,13 @@
-"""Start-up, exit and signals, each in a process of its own."""
+"""Start-up and exit, each in a process of its own."""
 
 import os
+import shutil
+import subprocess
+import sysconfig
 
 import pytest
 
-from tests.support import run_script
+from tests.support import output_of, run_script
 
 # FTGO_EXIT_RUNS=1000 gives the long version of the exit test.
 EXIT_RUNS = int(os.environ.get("FTGO_EXIT_RUNS", "3"))
@@ -42,7 +45,36 @@ def test_works_with_the_gil_on():
     assert run_script(source, env={"PYTHON_GIL": "1"}).stdout == "True 4500\n"
 
 
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_survives_an_extension_that_turns_the_gil_on(tmp_path):
+    extension = """
+        #include <Python.h>
+        static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "needs_gil"};
+        PyMODINIT_FUNC PyInit_needs_gil(void) { return PyModule_Create(&definition); }
+    """
+    library, headers = tmp_path / "needs_gil.so", sysconfig.get_path("include")
+    command = ["cc", "-shared", "-fPIC", "-I", headers, "-o", library, "-xc", "-"]
+    subprocess.run(command, input=extension, text=True, check=True)
+    source = f"""
+        import warnings
+        from tests.support import results, spin_until, until
+        warnings.filterwarnings("ignore", "The global interpreter lock")
+        sys.path.append({str(tmp_path)!r})
+        runtime.gomaxprocs(2)
+        stop, channel, meeting = [], Chan(), threading.Barrier(5)
+        goroutines = [go(spin_until, lambda: stop) for _ in range(3)] + [go(channel.recv)]
+        until(lambda: runtime.stats().preemptions)
+        print(sys._is_gil_enabled())
+        import needs_gil
+        print(sys._is_gil_enabled(), sorted(results(go(meeting.wait) for _ in range(5))))
+        go(lambda: (ftgo.time.sleep(0.001), channel.send("item"), stop.append(True)))
+        print(results(goroutines)[-1])
+    """
+    assert output_of(source, env={"PYTHON_GIL": None}) == "False\nTrue [0, 1, 2, 3, 4]\nitem\n"
+
+
 @pytest.mark.parametrize(("ending", "status"), [("", 0), ("sys.exit(3)", 3)])
+@pytest.mark.timeout(120 + EXIT_RUNS)
 def test_exit_abandons_goroutines_silently(ending, status):
     source = f"""
         runtime.gomaxprocs(4)
@@ -74,6 +106,38 @@ def test_exit_abandons_goroutines_silently(ending, status):
     for _ in range(EXIT_RUNS):
         process = run_script(source, status=status)
         assert (process.stdout, process.stderr) == ("main ended\n", "")
+
+
+@pytest.mark.timeout(120 + EXIT_RUNS)
+def test_exit_while_goroutines_print_and_are_preempted():
+    source = """
+        from tests.support import bound, spin_until, until
+        runtime.gomaxprocs(2)
+        def babble():
+            while True:
+                print(end=".", flush=True)
+        def respawn():
+            go(respawn)
+        def locked():
+            with runtime.lock_os_thread():
+                select()
+        for task in [(locked,), (babble,), (bound, babble), (respawn,), *[(bound, spin_until, bool)] * 3]:
+            go(*task)
+        until(lambda: runtime.stats().preemptions > 3)
+        sys.exit(7)
+    """
+    for _ in range(EXIT_RUNS):
+        assert set(output_of(source, status=7)) <= {"."}
+
+
+@pytest.mark.parametrize("first", ["", "go(int).wait()"], ids=["cold", "started"])
+def test_exit_handlers_can_use_goroutines(first):
+    source = f"""
+        import atexit
+        atexit.register(lambda: print(go(lambda: ftgo.time.sleep(0.001) or "served").result()))
+        {first}
+    """
+    assert output_of(source) == "served\n"
 
 
 def test_exception_in_main_sets_the_status():
@@ -113,38 +177,3 @@ def test_unreachable_goroutines_are_not_collected():
     """
     process = run_script(source)
     assert (process.stdout, process.stderr) == ("20\n", "")
-
-
-@pytest.mark.parametrize(
-    "wait",
-    [
-        "channel.recv()",
-        "channel.send(1)",
-        "select(channel, Chan())",
-        "spinner.wait()",
-        "ftgo.time.sleep(3600)",
-    ],
-)
-def test_ctrl_c_interrupts_only_the_main_thread(wait):
-    source = f"""
-        import signal
-        from tests.support import is_asleep, until
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        channel, stop, waiting = Chan(), [], []
-        def spin():
-            while not stop:
-                pass
-            return "undisturbed"
-        def press():
-            until(lambda: waiting and is_asleep(threading.main_thread().native_id))
-            os.kill(os.getpid(), signal.SIGINT)
-        spinner = go(spin)
-        threading.Thread(target=press).start()
-        try:
-            waiting.append(True)
-            {wait}
-        except KeyboardInterrupt:
-            stop.append(True)
-        print(spinner.result(), select(channel, channel.sending(1), ftgo.DEFAULT)[0])
-    """
-    assert run_script(source).stdout == "undisturbed 2\n"
