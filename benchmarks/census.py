@@ -1,5 +1,6 @@
 """The memory and threads of this process as Linux counts them, so that no runtime reports on itself."""
 
+import os
 from pathlib import Path
 
 from benchmarks.model import Reading, Unsupported
@@ -7,10 +8,10 @@ from benchmarks.model import Reading, Unsupported
 STATUS = Path("/proc/self/status")
 
 
-def _status(name: str) -> int:
+def _status(name: str, file: Path = STATUS) -> int:
     if not STATUS.exists():
         raise Unsupported(f"needs Linux's {STATUS}")
-    fields = dict(line.split(":", 1) for line in STATUS.read_text().splitlines())
+    fields = dict(line.split(":", 1) for line in file.read_text().splitlines())
     return int(fields[name].split()[0])
 
 
@@ -20,6 +21,14 @@ def resident_bytes() -> int:
 
 def thread_count() -> int:
     return _status("Threads")
+
+
+def wake_ups() -> int:
+    """How often the threads other than the main one have gone to sleep, which each does after a wake-up."""
+    if thread_count() == 1:
+        return 0
+    others = [task for task in (STATUS.parent / "task").iterdir() if int(task.name) != os.getpid()]
+    return sum(_status("voluntary_ctxt_switches", task / "status") for task in others)
 
 
 def census(bytes_before: int, tasks: int) -> Reading:

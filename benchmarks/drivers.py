@@ -39,7 +39,7 @@ class Series:
         seconds = perf_counter() - started
         self._spent += seconds
         metrics: Reading = outcome if isinstance(outcome, dict) else {"checksum": outcome}
-        self.readings.append({"ns": seconds * 1e9 / self.job.size} | metrics)
+        self.readings.append({"ns": seconds * 1e9 / self.job.size, "ms": seconds * 1e3} | metrics)
 
 
 def drive_ftgo(series: Series, function: Blocking) -> None:

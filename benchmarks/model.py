@@ -9,7 +9,7 @@ ALL_CORES = os.process_cpu_count() or 1
 PYTHON_PEERS = ("asyncio", "uvloop", "tonio", "runloom", "threads")
 RUNTIMES = ("ftgo", *PYTHON_PEERS, "go")
 
-# One run's "checksum", its "ns" per operation, and any other metric that the workload took itself.
+# One run's "checksum", its "ns" per operation, its "ms" in all, and any other metric that the workload took itself.
 type Reading = dict[str, float]
 # What a workload's function returns: its checksum, alone or in a reading with metrics of its own.
 type Outcome = int | Reading

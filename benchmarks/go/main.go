@@ -62,6 +62,7 @@ func main() {
 		seconds := time.Since(started).Seconds()
 		spent += seconds
 		result["ns"] = seconds * 1e9 / float64(job.Size)
+		result["ms"] = seconds * 1e3
 		readings = append(readings, result)
 	}
 	if err := json.NewEncoder(os.Stdout).Encode(readings); err != nil {
