@@ -154,10 +154,12 @@ def join_sources() -> str:
                 if node.module == "__future__" or str(node.module).removeprefix("ftgo._core.") in names:
                     continue
                 # As C variables, imported names need no look-up.
-                for name in sorted({alias.name for alias in node.names} - imported):
+                for alias in node.names:
+                    if (name := alias.asname or alias.name) in imported:
+                        continue
                     imported.add(name)
                     lines.append(
-                        f"{name} = cython.declare(object, importlib.import_module({node.module!r}).{name})"
+                        f"{name} = cython.declare(object, importlib.import_module({node.module!r}).{alias.name})"
                     )
             elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
                 lines.append(ast.unparse(ast.fix_missing_locations(typer.statement(node))))

@@ -1,6 +1,6 @@
 """Go's concurrency for free-threaded CPython: goroutines, channels and select, on every core."""
 
-from ftgo import runtime, time
+from ftgo import atomic, context, lowlevel, runtime, sync, time
 from ftgo._core.channel import Chan, Receiver, Sender
 from ftgo._core.errors import ChanClosed, ChanFailed, Deadlock
 from ftgo._core.goroutine import Goroutine, go
@@ -15,8 +15,12 @@ __all__ = [
     "Goroutine",
     "Receiver",
     "Sender",
+    "atomic",
+    "context",
     "go",
+    "lowlevel",
     "runtime",
     "select",
+    "sync",
     "time",
 ]

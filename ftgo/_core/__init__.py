@@ -5,7 +5,7 @@ FTGO_PURE=1. build_core.py says how their annotations become C types.
 
 Lock order, outermost first:
 
-1. Waitables (channels, timers, handles). Only select takes several, in the order of their addresses.
+1. Waitables (channels, timers, handles, contexts, locks). Only select takes several, in the order of their addresses.
 2. A timer heap.
 3. `sched`, a shared queue or a pool; never two of these.
 
@@ -32,6 +32,12 @@ COMPILED_MODULES = [
     "selecting",
     "goroutine",
     "timers",
+    "contexts",
+    "atomics",
+    "parking_lot",
+    "locks",
+    "groups",
+    "shards",
     "stealing",
     "scheduler",
     "system",
@@ -40,7 +46,10 @@ COMPILED_MODULES = [
     "control",
 ]
 
-PURE = os.environ.get("FTGO_PURE") == "1"
+SUPPLIER = os.environ.get("FTGO_ATOMICS") or "native"
+if SUPPLIER not in ("native", "atomics"):
+    raise ValueError(f"FTGO_ATOMICS must be native or atomics, not {SUPPLIER!r}")
+PURE = os.environ.get("FTGO_PURE") == "1" or SUPPLIER != "native"
 
 if not PURE:
     import ftgo._core.compiled as compiled  # type: ignore[import-not-found]

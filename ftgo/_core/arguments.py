@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     type Duration = float | timedelta
 
-__all__ = ["whole_number"]
+__all__ = ["seconds_of", "whole_number"]
 
 # About 95 years. Anything longer counts as for ever, so that adding the clock cannot overflow.
 LONGEST_SECONDS: Final[float] = 3e9
@@ -40,6 +40,11 @@ def as_seconds(duration: Any, name: str) -> object:
     if datetime is not None and isinstance(duration, datetime.timedelta):
         return duration.total_seconds()
     raise TypeError(f"{name} must be seconds or a timedelta, not {type(duration).__name__}")
+
+
+def seconds_of(duration: object, name: str) -> float:
+    """A duration in seconds, or an error that names the argument."""
+    return nanoseconds(duration, name) / 1e9
 
 
 def later(start: int, delay: int) -> int:

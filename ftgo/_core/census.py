@@ -8,19 +8,26 @@ from typing import Any, cast
 
 from ftgo._core.goroutine import Goroutine
 from ftgo._core.monitor import send_token
-from ftgo._core.native import add, current_machine, load
+from ftgo._core.native import current_machine
 from ftgo._core.nodes import G_POOL, G
 from ftgo._core.processors import doze
 from ftgo._core.state import LOOSE, OUTSIDE, PINNED, RUNNING, Machine, Processor, sched, this_machine
 from ftgo._core.waitable import BOUND, CLAIMED, PARKED
+from ftgo._core.words import add, load
 
-__all__ = ["counters", "current", "num_goroutine", "snapshot"]
+__all__ = ["counters", "current", "num_goroutine", "processor_index", "snapshot"]
 
 
 def current() -> Goroutine[Any] | None:
     """The calling goroutine's handle, or None on any other thread."""
     m = cast("Machine | None", current_machine())
     return None if m is None or m.goroutine is None else m.goroutine.handle
+
+
+def processor_index() -> int:
+    """The number of the calling goroutine's P, or -1 on a plain thread. It may change at any time."""
+    m = cast("Machine | None", current_machine())
+    return -1 if m is None or m.processor is None else m.processor.index
 
 
 def num_goroutine() -> int:

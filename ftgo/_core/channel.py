@@ -14,15 +14,17 @@ from ftgo._core.arguments import whole_number
 from ftgo._core.declare import waits
 from ftgo._core.errors import ChanClosed, ChanFailed, GoroutineExit
 from ftgo._core.markers import BLOCKED, CLOSED, EXHAUSTED
-from ftgo._core.native import acquire, disown, exchange, has_finalizer, immortal, release
+from ftgo._core.native import disown, exchange, has_finalizer, immortal
 from ftgo._core.nodes import Node, Waiter
-from ftgo._core.waitable import Operation, Waitable, append_node, remove_node
-from ftgo._core.waiting import wait_bound, wait_on
+from ftgo._core.waitable import Cancellation, Operation, Waitable, append_node, remove_node
+from ftgo._core.waiting import as_cancellation, wait_bound, wait_on
+from ftgo._core.words import acquire, release
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from ftgo._core.arguments import Duration
+    from ftgo._core.contexts import Context
 
 __all__ = ["LOOP_END", "Chan", "Items", "Receiver", "Sender", "Sending", "View", "next_item"]
 
@@ -37,7 +39,7 @@ KEPT_BUFFER: Final[int] = 256
 class Send(Operation):
     def conclude(self, source: Waitable | None, value: Any) -> Any:
         if value is CLOSED:
-            raise ChanClosed("send on a closed channel")
+            raise ChanClosed("send on a closed channel") from cast("Chan[Any]", source).cause
 
 
 @final
@@ -76,10 +78,14 @@ ITERATE: Final[Operation] = immortal(Iterate("receive in a for loop"))
 
 
 class Chan[T](Waitable):
-    """A first-in, first-out channel that holds up to `cap` items. With 0, a send waits for a receiver."""
+    """A first-in, first-out channel that holds up to `cap` items. With 0, a send waits for a receiver.
+
+    `ctx` is the default for every wait on it.
+    """
 
     __weakref__: object
     capacity: int
+    context: Cancellation | None
     # Guarded by the lock. The items are `count` slots of the ring `buffer`, from `start`.
     senders: Node | None
     buffer: list[Any] | None
@@ -91,21 +97,22 @@ class Chan[T](Waitable):
     sender_view: Any
     receiver_view: Any
 
-    def __init__(self, cap: int = 0) -> None:
+    def __init__(self, cap: int = 0, *, ctx: Context | None = None) -> None:
         Waitable.__init__(self)
         self.capacity = cap if type(cap) is int and 0 <= cap <= 0x7FFFFFFF else whole_number(cap, "cap", 0)
         self.senders = self.buffer = self.cause = self.sender_view = self.receiver_view = None
         self.slots = self.start = self.count = 0
         self.is_closed = False
+        self.context = None if ctx is None else as_cancellation(ctx)
 
     @classmethod
     def __class_getitem__(cls, item: object) -> GenericAlias:
         return GenericAlias(cls, item)
 
     @waits
-    def send(self, value: T, /, *, timeout: Duration | None = None) -> None:
+    def send(self, value: T, /, *, timeout: Duration | None = None, ctx: Context | None = None) -> None:
         """Waits for a receiver or for room. Raises ChanClosed if the channel is closed, or closes meanwhile."""
-        return wait_on(self, SEND, value, timeout)  # type: ignore[no-any-return]
+        return wait_on(self, SEND, value, timeout, ctx)  # type: ignore[no-any-return]
 
     def try_send(self, value: T, /) -> bool:
         """Sends if that takes no wait, and returns whether it did. Raises ChanClosed like `send`."""
@@ -118,14 +125,16 @@ class Chan[T](Waitable):
         return outcome is not BLOCKED
 
     @waits
-    def recv(self, *, timeout: Duration | None = None) -> T:
+    def recv(self, *, timeout: Duration | None = None, ctx: Context | None = None) -> T:
         """Waits for an item. Once the channel is closed and drained, raises ChanClosed or ChanFailed."""
-        return wait_on(self, RECEIVE, None, timeout)  # type: ignore[no-any-return]
+        return wait_on(self, RECEIVE, None, timeout, ctx)  # type: ignore[no-any-return]
 
     @waits
-    def recv_ok(self, *, timeout: Duration | None = None) -> tuple[T | None, bool]:
+    def recv_ok(
+        self, *, timeout: Duration | None = None, ctx: Context | None = None
+    ) -> tuple[T | None, bool]:
         """Like `recv`, but returns `(item, True)`, and `(None, False)` in place of raising ChanClosed."""
-        return wait_on(self, RECEIVE_OK, None, timeout)  # type: ignore[no-any-return]
+        return wait_on(self, RECEIVE_OK, None, timeout, ctx)  # type: ignore[no-any-return]
 
     def sending(self, value: T, /) -> Sending:
         """A case for `select` that sends `value`."""
@@ -178,6 +187,9 @@ class Chan[T](Waitable):
 
     def __repr__(self) -> str:
         return f"<Chan {self.count}/{self.capacity}{', closed' if self.is_closed else ''} at {id(self):#x}>"
+
+    def _default_context(self) -> Cancellation | None:
+        return self.context
 
     def _make_views(self) -> None:
         if self.receiver_view is None:
@@ -320,7 +332,7 @@ class Items[T]:
         return self
 
     def __next__(self) -> T:
-        item = wait_on(self.source, ITERATE, None, None)
+        item = wait_on(self.source, ITERATE, None, None, None)
         if isinstance(item, Waiter):
             item = wait_bound(item)
         if item is EXHAUSTED:
@@ -333,7 +345,7 @@ def next_item(iterator: Any) -> Any:
     """One step of a `for` loop in a twin: the next item of any iterator, or EXHAUSTED."""
     if type(iterator) is Items:
         items: Items[Any] = iterator
-        return wait_on(items.source, ITERATE, None, None)
+        return wait_on(items.source, ITERATE, None, None, None)
     return next(iterator, EXHAUSTED)
 
 
@@ -377,8 +389,8 @@ class Sender[T](View[T]):
     """The sending half of a `Chan`, with the same methods."""
 
     @waits
-    def send(self, value: T, /, *, timeout: Duration | None = None) -> None:
-        return wait_on(self.channel, SEND, value, timeout)  # type: ignore[no-any-return]
+    def send(self, value: T, /, *, timeout: Duration | None = None, ctx: Context | None = None) -> None:
+        return wait_on(self.channel, SEND, value, timeout, ctx)  # type: ignore[no-any-return]
 
     def try_send(self, value: T, /) -> bool:
         return self.channel.try_send(value)
@@ -401,12 +413,14 @@ class Receiver[T](View[T]):
     """The receiving half of a `Chan`, with the same methods."""
 
     @waits
-    def recv(self, *, timeout: Duration | None = None) -> T:
-        return wait_on(self.channel, RECEIVE, None, timeout)  # type: ignore[no-any-return]
+    def recv(self, *, timeout: Duration | None = None, ctx: Context | None = None) -> T:
+        return wait_on(self.channel, RECEIVE, None, timeout, ctx)  # type: ignore[no-any-return]
 
     @waits
-    def recv_ok(self, *, timeout: Duration | None = None) -> tuple[T | None, bool]:
-        return wait_on(self.channel, RECEIVE_OK, None, timeout)  # type: ignore[no-any-return]
+    def recv_ok(
+        self, *, timeout: Duration | None = None, ctx: Context | None = None
+    ) -> tuple[T | None, bool]:
+        return wait_on(self.channel, RECEIVE_OK, None, timeout, ctx)  # type: ignore[no-any-return]
 
     def __iter__(self) -> Iterator[T]:
         return Items(self.channel)

@@ -8,25 +8,14 @@ from typing import cast
 from ftgo._core.cpus import default_procs, usable_cores
 from ftgo._core.hooks import hooks
 from ftgo._core.monitor import run_monitor, send_token, wake_monitor
-from ftgo._core.native import (
-    acquire,
-    add,
-    current_machine,
-    fetch_or,
-    immortal,
-    is_attached,
-    load,
-    release,
-    reset_lock,
-    store,
-    watch_thread,
-)
+from ftgo._core.native import current_machine, immortal, is_attached, watch_thread
 from ftgo._core.nodes import ALARM_POOL, CASE_POOL, G_POOL, WAITER_POOL, Node, NodePool
 from ftgo._core.processors import look_again, reassign, rouse
 from ftgo._core.state import LOOSE, OUTSIDE, RUNNING, Machine, Processor, sched
 from ftgo._core.system import is_runnable
 from ftgo._core.timer_heap import TimerHeap
 from ftgo._core.waitable import CLAIMED
+from ftgo._core.words import acquire, add, fetch_or, load, release, reset_lock, store
 
 __all__ = [
     "ATTENTION",

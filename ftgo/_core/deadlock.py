@@ -12,11 +12,11 @@ from typing import Final, final
 
 from ftgo._core.hooks import hooks
 from ftgo._core.markers import NEVER
-from ftgo._core.native import load
 from ftgo._core.nodes import Alarm, Waiter
 from ftgo._core.processors import earliest_alarm, has_unwatched_work
 from ftgo._core.state import OUTSIDE, Machine, sched
 from ftgo._core.waitable import CLAIMED
+from ftgo._core.words import load
 
 # The pause between looks starts at the first, and doubles up to the second.
 FIRST_LOOK: Final[int] = 10_000_000

@@ -5,6 +5,7 @@ import threading
 from types import CodeType, TracebackType
 from weakref import WeakSet
 
+from ftgo._core.errors import Canceled, ChanFailed
 from ftgo._core.native import disown
 from ftgo._core.places import describe_place
 
@@ -33,6 +34,8 @@ class Failure:
         except IndexError:
             return
         error = self.see()
+        if isinstance(error.__cause__ if isinstance(error, ChanFailed) else error, Canceled):
+            return
         error.add_note(f"The goroutine was started by go() at {describe_place(self.code, self.offset)}")
         # Hooks expect a thread, and print its name.
         stand_in = threading.Thread(name=f"goroutine {self.number}")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from contextvars import Context, copy_context
+from contextvars import Context as VariableContext
+from contextvars import copy_context
 from functools import partial
 from sys import modules
 from types import CodeType, FunctionType, GenericAlias
@@ -13,8 +14,6 @@ from ftgo._core.failures import Failure
 from ftgo._core.hooks import hooks
 from ftgo._core.markers import BLOCKED
 from ftgo._core.native import (
-    acquire,
-    add,
     address,
     caller_code,
     code_flags,
@@ -22,7 +21,6 @@ from ftgo._core.native import (
     has_context,
     has_finalizer,
     immortal,
-    load,
     pin,
 )
 from ftgo._core.nodes import G
@@ -31,13 +29,15 @@ from ftgo._core.processors import favour_children, make_runnable
 from ftgo._core.state import Machine, sched, this_machine
 from ftgo._core.waitable import Event, Operation, Waitable
 from ftgo._core.waiting import wait_on
+from ftgo._core.words import acquire, add, load
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
     from ftgo._core.arguments import Duration
+    from ftgo._core.contexts import Context
 
-__all__ = ["Goroutine", "go"]
+__all__ = ["Goroutine", "go", "require_plain_function"]
 
 # CO_GENERATOR, CO_COROUTINE and CO_ASYNC_GENERATOR.
 LAZY_BODY: Final[int] = 0x20 | 0x80 | 0x200
@@ -62,7 +62,6 @@ COLLECT: Final[Operation] = immortal(Collect("goroutine result"))
 JOIN: Final[Operation] = immortal(Operation("goroutine wait"))
 
 
-@final
 class Goroutine[R](Event):
     """The handle that `go` returns. The goroutine runs whether or not the handle is kept."""
 
@@ -79,14 +78,14 @@ class Goroutine[R](Event):
         return GenericAlias(cls, item)
 
     @waits
-    def result(self, *, timeout: Duration | None = None) -> R:
+    def result(self, *, timeout: Duration | None = None, ctx: Context | None = None) -> R:
         """Waits for the goroutine to end, and returns its value or raises its exception."""
-        return self._join(COLLECT, timeout)  # type: ignore[no-any-return]
+        return self._join(COLLECT, timeout, ctx)  # type: ignore[no-any-return]
 
     @waits
-    def wait(self, *, timeout: Duration | None = None) -> None:
+    def wait(self, *, timeout: Duration | None = None, ctx: Context | None = None) -> None:
         """Waits for the goroutine to end, and does not raise its exception."""
-        return self._join(JOIN, timeout)  # type: ignore[no-any-return]
+        return self._join(JOIN, timeout, ctx)  # type: ignore[no-any-return]
 
     def done(self) -> bool:
         return self.outcome is not BLOCKED
@@ -99,8 +98,8 @@ class Goroutine[R](Event):
     def __repr__(self) -> str:
         return f"<Goroutine {self.number}{'' if self.outcome is BLOCKED else ', done'}>"
 
-    def _join(self, operation: Operation, timeout: object) -> Any:
-        outcome = wait_on(self, operation, None, timeout)
+    def _join(self, operation: Operation, timeout: object, ctx: object) -> Any:
+        outcome = wait_on(self, operation, None, timeout, ctx)
         if type(outcome) is G:
             favour_children()
         return outcome
@@ -123,10 +122,32 @@ class Goroutine[R](Event):
 def go[**P, R](fn: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Goroutine[R]:
     """Starts `fn(*args, **kwargs)` in a goroutine, with a copy of the caller's context variables."""
     check_startable(fn)
+    if not sched.started:
+        hooks.start()
     m = this_machine()
     code = caller_code(OWN_FOLDER, m.site_offset)
     task = partial(fn, **kwargs) if kwargs else fn
     return spawn(m, task, args, context_for_child(), code, load(m.site_offset))
+
+
+def prepare_call(fn: Any, args: object, kwargs: Any) -> tuple[Any, ...]:
+    """What `go` would take from its caller now, for a goroutine that starts later."""
+    if not sched.started:
+        hooks.start()
+    m = this_machine()
+    code = caller_code(OWN_FOLDER, m.site_offset)
+    return partial(fn, **kwargs) if kwargs else fn, args, context_for_child(), code, load(m.site_offset)
+
+
+def spawn_call(m: Machine, call: tuple[Any, ...]) -> None:
+    if not sched.started:
+        hooks.start()
+    spawn(m, call[0], call[1], None if call[2] is None else call[2].copy(), call[3], call[4])
+
+
+def require_plain_function(fn: object) -> None:
+    """Raises the TypeError that `go(fn)` would."""
+    check_startable(fn)
 
 
 def check_startable(fn: Any) -> None:
@@ -158,7 +179,7 @@ def separate(context: Any) -> object:
         get_context = getattr(modules.get("decimal"), "getcontext", None)
         if get_context is None:
             return context
-        empty = Context()
+        empty = VariableContext()
         empty.run(get_context)
         DECIMAL_VARIABLE.extend(list(empty) or [None])
     variable = DECIMAL_VARIABLE[0]
@@ -168,14 +189,19 @@ def separate(context: Any) -> object:
 
 
 def spawn(m: Machine, task: Any, args: Any, context: object, code: Any, offset: int) -> Goroutine[Any]:
-    if not sched.started:
-        hooks.start()
+    handle: Goroutine[Any] = Goroutine.__new__(Goroutine)
+    make_runnable(new_g(m, handle, task, args, context, code, offset))
+    return handle
+
+
+def new_g(
+    m: Machine, handle: Goroutine[Any], task: Any, args: Any, context: object, code: Any, offset: int
+) -> G:
     if m.next_id == m.last_id:
         m.last_id = add(sched.ids, ID_BLOCK)
         m.next_id = m.last_id - ID_BLOCK
         pin_if_hot(m, task, code)
     m.next_id += 1
-    handle: Goroutine[Any] = Goroutine.__new__(Goroutine)
     handle.receivers = handle.to_wake = None
     handle.outcome, handle.number, handle.site_code, handle.site_offset = BLOCKED, m.next_id, code, offset
     g = cast(G, m.free_gs.take())
@@ -186,8 +212,7 @@ def spawn(m: Machine, task: Any, args: Any, context: object, code: Any, offset: 
         disown(context)
     m.started += 1
     m.operations += 1
-    make_runnable(g)
-    return handle
+    return g
 
 
 def pin_if_hot(m: Machine, task: Any, site: Any) -> None:

@@ -20,20 +20,14 @@ from typing import Any, Final, cast, final
 from ftgo._core.hooks import hooks
 from ftgo._core.markers import NEVER
 from ftgo._core.native import (
-    acquire,
     await_permit,
     clock,
-    compare_and_swap,
     current_machine,
     do_chores,
     drop_on_thread,
     has_chores,
-    holds_lock,
     immortal,
     is_attached,
-    load,
-    release,
-    store,
 )
 from ftgo._core.processors import (
     earliest_alarm,
@@ -51,6 +45,7 @@ from ftgo._core.processors import (
 from ftgo._core.scheduler import run_machine
 from ftgo._core.state import CROWD, LOOSE, PINNED, RUNNING, SLICE, Machine, Processor, sched, this_machine
 from ftgo._core.system import is_runnable
+from ftgo._core.words import acquire, compare_and_swap, holds_lock, load, release, store
 
 __all__ = ["checkpoint", "run_monitor"]
 

@@ -13,7 +13,7 @@ class LoneWord(Word):
     """A word with a cache line to itself."""
 
 class Flag(LoneWord):
-    """A word that is true while it is not 0."""
+    """A word that C code reads, whatever the supplier of the others. It is true while it is not 0."""
 
 def load(word: Word, /) -> int: ...
 def store(word: Word, value: int, /) -> None: ...
@@ -64,6 +64,12 @@ def disown(thing: object, /) -> None:
 
 def pin(thing: object, /) -> None:
     """On 3.14, makes a code object or a top-level function immortal, as 3.13 does itself. Any thread may."""
+
+def shard_get(shards: tuple[dict[Any, Any], ...], index: int, key: object, default: object, /) -> Any:
+    """`shards[index].get(key, default)`, without a reference to the shard."""
+
+def special_method(thing: object, name: str, /) -> Any:
+    """A method of its type, bound as the interpreter binds `__enter__`; or None."""
 
 def has_finalizer(thing: object, /) -> bool: ...
 

@@ -9,7 +9,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Final, final
 
 from ftgo._core.declare import untracked
-from ftgo._core.native import Lock, Word, acquire, immortal, release
+from ftgo._core.native import immortal
+from ftgo._core.words import Lock, Word, acquire, release
 
 if TYPE_CHECKING:
     from ftgo._core.goroutine import Goroutine
@@ -52,6 +53,8 @@ class Waiter(Node):
     machine: Machine | None
     # The next waiter to wake, or the next in a shared run queue.
     link: Waiter | None
+    # When it joined the queue of a lock.
+    since: int
 
     def __init__(self) -> None:
         Node.__init__(self)
@@ -59,6 +62,7 @@ class Waiter(Node):
         self.winner = None
         self.machine = None
         self.link = None
+        self.since = 0
 
 
 @final

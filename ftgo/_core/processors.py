@@ -16,25 +16,14 @@ from __future__ import annotations
 from typing import Final, cast
 
 from ftgo._core.markers import NEVER
-from ftgo._core.native import (
-    acquire,
-    add,
-    await_permit,
-    clock,
-    compare_and_swap,
-    current_machine,
-    grant,
-    load,
-    publish,
-    release,
-    store,
-)
+from ftgo._core.native import await_permit, clock, current_machine, grant
 from ftgo._core.nodes import G
 from ftgo._core.state import OUTSIDE, PINNED, RUNNING, SHY, SLICE, Machine, Processor, sched
+from ftgo._core.words import acquire, add, compare_and_swap, load, publish, release, store
 
-# Each time a goroutine is first preempted, new ones wait one slice for every so many that are preempted. At 96,
-# a thousand short jobs need about 200 threads, and 300 endless ones have all started within 500 slices.
-PREEMPTED_PER_DEBT: Final[int] = 96
+# Each time a goroutine is first preempted, new ones wait one slice for every so many that are preempted. At 192,
+# a thousand short jobs need about 200 threads, and 300 endless ones have all started within 250 slices.
+PREEMPTED_PER_DEBT: Final[int] = 192
 # The pause in polling for the end of a dump, which is too rare to deserve a queue.
 DOZE: Final[int] = 500_000
 
@@ -149,6 +138,12 @@ def look_again() -> None:
         wake_processor()
     else:
         watch_for(earliest_alarm())
+
+
+def prompt_deadlock_look() -> None:
+    """For a thread that stops without having had a P, which a sleeping monitor cannot notice."""
+    if sched.monitor_asleep:
+        rouse(sched.main)
 
 
 def watch_for(when: int) -> None:
@@ -266,6 +261,7 @@ def leave_processor(m: Machine) -> None:
     if not compare_and_swap(m, RUNNING, PINNED):
         store(m, OUTSIDE)
         watch_for(earliest_alarm())
+        prompt_deadlock_look()
         return
     p = m.processor
     assert p is not None

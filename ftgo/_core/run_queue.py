@@ -19,23 +19,9 @@ from __future__ import annotations
 from typing import Any, cast, final
 
 from ftgo._core.declare import untracked
-from ftgo._core.native import (
-    Lock,
-    LoneWord,
-    acquire,
-    address,
-    at_address,
-    compare_and_swap,
-    exchange,
-    immortal,
-    load,
-    peek,
-    publish,
-    release,
-    store,
-    swap,
-)
+from ftgo._core.native import address, at_address, exchange, immortal, peek
 from ftgo._core.nodes import G
+from ftgo._core.words import Lock, LoneWord, acquire, compare_and_swap, load, publish, release, store, swap
 
 
 @final

@@ -14,23 +14,16 @@ from ftgo._core.hooks import hooks
 from ftgo._core.markers import NEVER
 from ftgo._core.native import (
     PARK,
-    acquire,
-    add,
     await_permit,
     call_entry,
     call_with,
     clock,
-    compare_and_swap,
     current_machine,
-    fetch_or,
     has_chores,
     immortal,
-    load,
-    publish,
     put_thread_state,
-    release,
     resume,
-    store,
+    special_method,
     take_thread_state,
     watch_thread,
 )
@@ -46,6 +39,7 @@ from ftgo._core.processors import (
     may_start_deferred,
     next_thread,
     pass_gate,
+    prompt_deadlock_look,
     rouse,
     set_aside,
     share_work,
@@ -66,8 +60,9 @@ from ftgo._core.waiting import (
     pause,
     run_chores,
 )
+from ftgo._core.words import acquire, add, compare_and_swap, fetch_or, load, publish, release, store
 
-__all__ = ["WAIT_RESULT", "gosched", "note_manager", "run_machine"]
+__all__ = ["WAIT_RESULT", "bind_manager", "gosched", "note_manager", "run_machine"]
 
 # Go's figure: every so many switches, a P serves whatever its own goroutines could starve.
 FAIR_TICKS: Final[int] = 61
@@ -143,7 +138,10 @@ def run_goroutines(m: Machine) -> int:
             pass_gate(m)
         m.must_yield, m.has_run, m.goroutine = False, True, g
         publish(m, RUNNING)
-        execute(m, g)
+        if g.handle is None:
+            run_errand(m, g)
+        else:
+            execute(m, g)
         if m.spoiled:
             leave_processor(m)
             return 0
@@ -157,6 +155,7 @@ def pin_or_rest(m: Machine) -> bool:
     acquire(sched)
     begin_rest(m)
     release(sched)
+    prompt_deadlock_look()
     return False
 
 
@@ -400,6 +399,14 @@ def take_processor_for_watch(m: Machine) -> None:
 # Running a goroutine.
 
 
+def run_errand(m: Machine, g: G) -> None:
+    """A G with no handle is no goroutine, and only has a source advance: see locks.py."""
+    source = cast(Waitable, g.task)
+    m.goroutine = g.task = None
+    m.free_gs.put(g)
+    source._withdraw(None)
+
+
 def execute(m: Machine, g: G) -> None:
     """Runs a G until it has ended or left this thread."""
     enter(m, g)
@@ -451,6 +458,12 @@ class WaitResult:
 
 
 WAIT_RESULT = immortal(WaitResult())
+
+
+def bind_manager(manager: object) -> tuple[Any, Any] | None:
+    """For a twin on 3.13: a manager's __enter__ and __exit__, or None to leave the error to the interpreter."""
+    enter, leave = special_method(manager, "__enter__"), special_method(manager, "__exit__")
+    return None if enter is None or leave is None else (enter, leave)
 
 
 def note_manager(manager: object = None) -> None:
@@ -520,4 +533,5 @@ def gosched() -> None:
     return finish_now(new_waiter(m, YIELDING))  # type: ignore[return-value]
 
 
+immortal(bind_manager)
 immortal(note_manager)

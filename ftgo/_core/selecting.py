@@ -12,14 +12,25 @@ from typing import TYPE_CHECKING, Any, Final, cast, final
 from ftgo._core.channel import RECEIVE, SEND, Receiver, Sending
 from ftgo._core.declare import waits
 from ftgo._core.markers import BLOCKED, NEVER
-from ftgo._core.native import acquire, address, immortal
+from ftgo._core.native import address, immortal
 from ftgo._core.nodes import Case, Node, Waiter
 from ftgo._core.state import Machine, this_machine
-from ftgo._core.waitable import Operation, Waitable
-from ftgo._core.waiting import TIMING_OUT, add_alarm, conclude_case, free_nodes, new_waiter, time_limit
+from ftgo._core.waitable import Cancellation, Operation, Waitable
+from ftgo._core.waiting import (
+    TIMING_OUT,
+    add_alarm,
+    add_signal,
+    conclude_case,
+    free_nodes,
+    live_signal,
+    new_waiter,
+    time_limit,
+)
+from ftgo._core.words import acquire
 
 if TYPE_CHECKING:
     from ftgo._core.arguments import Duration
+    from ftgo._core.contexts import Context
 
 __all__ = ["DEFAULT", "Default", "select"]
 
@@ -38,17 +49,21 @@ SELECTING: Final[Operation] = immortal(Operation("select"))
 
 @waits
 def select(
-    *cases: Waitable | Receiver[Any] | Sending | Default | None, timeout: Duration | None = None
+    *cases: Waitable | Receiver[Any] | Sending | Default | None,
+    timeout: Duration | None = None,
+    ctx: Context | None = None,
 ) -> tuple[int, Any, bool]:
     """Waits until a case is ready, completes one ready case at random, and returns `(index, value, ok)`.
 
     Raises ChanClosed if it picks a send on a closed channel, and ChanFailed if it picks a receive from a
     failed one.
     """
-    return select_among(cases, time_limit(timeout))  # type: ignore[no-any-return]
+    return select_among(cases, time_limit(timeout), ctx)  # type: ignore[no-any-return]
 
 
-def select_among(cases: tuple[Any, ...], limit: int) -> Any:
+def select_among(cases: tuple[Any, ...], limit: int, ctx: object) -> Any:
+    signal = live_signal(ctx)
+    signals: list[Cancellation] | None = None
     m = this_machine()
     m.operations += 1
     first: Case | None = None
@@ -63,6 +78,9 @@ def select_among(cases: tuple[Any, ...], limit: int) -> Any:
                 default = index
             elif case is not None:
                 first = add_case(m, first, case, index)
+                default_context = cast(Waitable, first.source)._default_context()
+                if ctx is None and default_context is not None:
+                    signals = add_once(signals, live_signal(default_context))
 
         outcome = BLOCKED
         chosen = choose_case(m, first)
@@ -88,6 +106,11 @@ def select_among(cases: tuple[Any, ...], limit: int) -> Any:
                 unlock_sources(first)
 
         if waiter is not None:
+            if signal is not None:
+                add_signal(m, waiter, signal)
+            if signals is not None:
+                for signal in signals:
+                    add_signal(m, waiter, signal)
             if limit != NEVER:
                 add_alarm(m, waiter, limit, TIMING_OUT)
             return waiter
@@ -100,11 +123,22 @@ def select_among(cases: tuple[Any, ...], limit: int) -> Any:
             free_nodes(m, first)
 
 
+def add_once(signals: list[Cancellation] | None, signal: Cancellation | None) -> list[Cancellation] | None:
+    if signal is None:
+        return signals
+    if signals is None:
+        return [signal]
+    if signals[-1] is not signal:  # Other repeats only cost a node.
+        signals.append(signal)
+    return signals
+
+
 def add_case(m: Machine, first: Case | None, case: Any, index: int) -> Case:
     source: Waitable | None = None
     operation, value = RECEIVE, None
     if isinstance(case, Waitable):
         source = case
+        source = source._source()
     elif type(case) is Sending:
         sending: Sending = case
         source, operation, value = sending.channel, SEND, sending.value

@@ -12,21 +12,16 @@ from ftgo._core.declare import untracked
 from ftgo._core.markers import NEVER
 from ftgo._core.native import (
     Flag,
-    Lock,
-    LoneWord,
-    Word,
-    acquire,
     address,
     clock,
     current_machine,
     immortal,
-    release,
     set_current_machine,
-    store,
     thread_handles,
 )
 from ftgo._core.nodes import ALARM_POOL, CASE_POOL, G_POOL, WAITER_POOL, G, NodeCache, Waiter
 from ftgo._core.run_queue import RunQueue, SharedQueue
+from ftgo._core.words import Lock, LoneWord, acquire, release, store
 
 if TYPE_CHECKING:
     from ftgo._core.timer_heap import TimerHeap
@@ -70,7 +65,7 @@ class Machine(LoneWord):
     # The bound wait that the thread sleeps in, and why it keeps its thread: an interned string.
     waiter: Waiter | None
     reason: str | None
-    permit: Word
+    permit: Flag
     # From thread_handles(); `interpreter_state` is 0 once the thread has ended. Guarded by `sched`.
     interpreter_state: int
     owner_id: int
@@ -84,7 +79,7 @@ class Machine(LoneWord):
     next_id: int
     last_id: int
     random: int
-    site_offset: Word
+    site_offset: Flag
     sampled_site: int
 
     # Set while the thread rings timers, so that their goroutines queue in order.
@@ -94,7 +89,7 @@ class Machine(LoneWord):
     # The type of a `with` block, seen by a twin as it yields, that may depend on the thread.
     veto: object
     # Not 0 while the goroutine depends on this thread: see runtime/_ties.py.
-    ties: Word
+    ties: Flag
     # The thread must end with its goroutine, which has left a mark on it.
     spoiled: bool
     has_run: bool
@@ -117,13 +112,13 @@ class Machine(LoneWord):
     bound_waits: int
 
     def __init__(self) -> None:
-        self.permit = immortal(Word())
+        self.permit = immortal(Flag())
         self.free_gs = immortal(NodeCache(G_POOL))
         self.free_waiters = immortal(NodeCache(WAITER_POOL))
         self.free_cases = immortal(NodeCache(CASE_POOL))
         self.free_alarms = immortal(NodeCache(ALARM_POOL))
-        self.site_offset = immortal(Word())
-        self.ties = immortal(Word())
+        self.site_offset = immortal(Flag())
+        self.ties = immortal(Flag())
         self.random = (clock() ^ address(self)) & 0x7FFFFFFF
         self.sampled_site = self.next_id = self.last_id = 0
         self.interpreter_state = self.owner_id = self.native_id = self.ident = 0

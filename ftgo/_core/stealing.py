@@ -14,9 +14,10 @@ from __future__ import annotations
 
 from typing import Final
 
-from ftgo._core.native import clock, load, relax
+from ftgo._core.native import clock, relax
 from ftgo._core.nodes import G
 from ftgo._core.state import WATCHFUL, Machine, Processor, sched
+from ftgo._core.words import load
 
 WATCH_TIME: Final[int] = 3_000
 # With more calls than this in that time, there is less work between them than a shared channel would cost.

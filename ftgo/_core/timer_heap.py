@@ -12,21 +12,15 @@ from __future__ import annotations
 from typing import Any, Final, cast, final
 
 from ftgo._core.markers import NEVER
-from ftgo._core.native import LoneWord, acquire, immortal, load, publish, release, store
+from ftgo._core.native import immortal
 from ftgo._core.nodes import Alarm, Node
 from ftgo._core.processors import watch_for
 from ftgo._core.state import Machine, Processor, sched
 from ftgo._core.waitable import Waitable
+from ftgo._core.words import LoneWord, acquire, load, publish, release, store
 
 # The lock is let go after this many alarms, so that their goroutines start to run while the rest ring.
 ALARMS_PER_TURN: Final[int] = 64
-
-
-class Ringable(Waitable):
-    """A source that keeps an alarm of its own."""
-
-    def _ring(self, m: Machine) -> None:
-        """Called, with no lock held, when its alarm has come due. It may have been stopped or reset since."""
 
 
 @final
@@ -87,7 +81,7 @@ class TimerHeap(Waitable):
                     self._hand_over(alarm, None)
             self._unlock()
             if timer is not None:
-                cast(Ringable, timer)._ring(m)
+                cast(Waitable, timer)._ring(m)
 
 
 def meld(first: Alarm | None, second: Alarm | None) -> Alarm | None:

@@ -7,26 +7,27 @@ object, an unread ticker wakes nobody, and there is no buffered tick for `stop` 
 
 from __future__ import annotations
 
-from functools import partial
 from typing import TYPE_CHECKING, Any, Final, Self, cast, final
 
 from ftgo._core.arguments import later, nanoseconds
 from ftgo._core.channel import ITERATE, Items
 from ftgo._core.declare import waits
-from ftgo._core.goroutine import OWN_FOLDER, check_startable, context_for_child, spawn
+from ftgo._core.goroutine import check_startable, prepare_call, spawn_call
 from ftgo._core.hooks import hooks
 from ftgo._core.markers import BLOCKED, CLOSED, NEVER
-from ftgo._core.native import acquire, caller_code, clock, immortal, load
+from ftgo._core.native import clock, immortal
 from ftgo._core.nodes import Alarm, Node
 from ftgo._core.state import Machine, sched, this_machine
-from ftgo._core.timer_heap import Ringable, set_alarm
+from ftgo._core.timer_heap import set_alarm
 from ftgo._core.waitable import Operation, Waitable, append_node, remove_node
-from ftgo._core.waiting import SLEEPING, add_alarm, free_nodes, new_waiter, wait_on
+from ftgo._core.waiting import SLEEPING, add_alarm, add_signal, free_nodes, live_signal, new_waiter, wait_on
+from ftgo._core.words import acquire
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
     from ftgo._core.arguments import Duration
+    from ftgo._core.contexts import Context
 
 __all__ = ["BaseTimer", "Ticker", "Timer", "after", "after_func", "now", "sleep"]
 
@@ -39,21 +40,24 @@ def now() -> float:
 
 
 @waits
-def sleep(duration: Duration) -> None:
-    """Waits for at least `duration`."""
+def sleep(duration: Duration, *, ctx: Context | None = None) -> None:
+    """Waits for at least `duration`, unless `ctx` is done first and raises its error."""
     delay = nanoseconds(duration, "duration")
+    signal = live_signal(ctx)
     m = this_machine()
     waiter = new_waiter(m, SLEEPING)
+    if signal is not None:
+        add_signal(m, waiter, signal)
     if delay != NEVER:
         add_alarm(m, waiter, delay, SLEEPING)
     return waiter  # type: ignore[return-value]
 
 
-class BaseTimer(Ringable):
+class BaseTimer(Waitable):
     """What timers and tickers share."""
 
     __weakref__: object
-    # For after_func: the arguments of spawn().
+    # For after_func: the call to start.
     call: Any
     # Guarded by the lock. `period` is 0 for a timer.
     active: bool
@@ -68,9 +72,9 @@ class BaseTimer(Ringable):
         self.when = self.period = 0
 
     @waits
-    def recv(self, *, timeout: Duration | None = None) -> float:
+    def recv(self, *, timeout: Duration | None = None, ctx: Context | None = None) -> float:
         """Waits until it fires, and returns the `now()` at which it was due. A stopped one does not fire."""
-        return wait_on(self, AWAIT_TIMER, None, timeout)  # type: ignore[no-any-return]
+        return wait_on(self, AWAIT_TIMER, None, timeout, ctx)  # type: ignore[no-any-return]
 
     def stop(self) -> bool:
         """Returns whether that kept it from firing. A timer counts as fired only once it has been received."""
@@ -164,8 +168,7 @@ class BaseTimer(Ringable):
         self._update_alarm(m)
         self._unlock()
         if call is not None:
-            task, args, context, code, offset = call
-            spawn(m, task, args, None if context is None else context.copy(), code, offset)
+            spawn_call(m, call)
 
 
 @final
@@ -214,10 +217,8 @@ def after_func[**P](
     """Starts `fn(*args, **kwargs)` in a goroutine after `duration`, unless the timer is stopped first."""
     delay = nanoseconds(duration, "duration")
     check_startable(fn)
-    m = this_machine()
-    code = caller_code(OWN_FOLDER, m.site_offset)
     timer: Timer = Timer.__new__(Timer)
     BaseTimer.__init__(timer)
-    timer.call = partial(fn, **kwargs) if kwargs else fn, args, context_for_child(), code, load(m.site_offset)
+    timer.call = prepare_call(fn, args, kwargs)
     timer._change(True, delay, 0)
     return timer

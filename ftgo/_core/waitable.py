@@ -20,10 +20,12 @@ from __future__ import annotations
 
 from typing import Any, Final, NoReturn, cast
 
+from ftgo._core.errors import refuse_copy
 from ftgo._core.markers import BLOCKED
-from ftgo._core.native import Lock, acquire, fetch_or, release, swap
 from ftgo._core.nodes import G, Node, Waiter
 from ftgo._core.processors import make_runnable, rouse
+from ftgo._core.state import Machine
+from ftgo._core.words import Lock, acquire, fetch_or, release, swap
 
 CLAIMED: Final[int] = 1
 DONE: Final[int] = 2
@@ -56,7 +58,7 @@ class Waitable(Lock):
         self.to_wake = None
 
     def __reduce__(self) -> NoReturn:
-        raise TypeError(f"a {type(self).__name__} cannot be copied or pickled; share the object itself")
+        refuse_copy(self)
 
     def _may_be_ready(self, operation: Operation) -> bool:
         """A hint that needs no lock. Under the lock, it is true whenever an attempt would succeed."""
@@ -69,8 +71,18 @@ class Waitable(Lock):
     def _undo(self, operation: Operation, value: Any) -> None:
         """Takes back, under the lock, what was handed to a wait that a signal handler's exception has ended."""
 
-    def _default_context(self) -> Waitable | None:
+    def _advance(self) -> None:
+        """Serves, under the lock, any waiters that can now go on. Called whenever one has left, or may have."""
+
+    def _ring(self, m: Machine) -> None:
+        """Called, with no lock held, when an alarm of its own has come due. It may have changed since."""
+
+    def _default_context(self) -> Cancellation | None:
         return None
+
+    def _source(self) -> Waitable | None:
+        """What a select waits on, given this as a case."""
+        return self
 
     def _selected(self, value: Any, index: object) -> tuple[Any, Any, bool]:
         """What select returns when this source has given `value`."""
@@ -111,10 +123,11 @@ class Waitable(Lock):
         release(self)
         wake_all(latest)
 
-    def _withdraw(self, node: Node) -> None:
+    def _withdraw(self, node: Node | None) -> None:
         acquire(self)
-        if node.previous is not None:
+        if node is not None and node.previous is not None:
             self._dequeue(node)
+        self._advance()
         self._unlock()
 
 
@@ -139,6 +152,33 @@ class Event(Waitable):
         self.outcome = outcome
         while self._serve_receiver(None):
             pass
+
+
+class Cancellation(Event):
+    """What a wait needs of a context."""
+
+    # The context whose end is this one's too, if it cannot be cancelled itself.
+    shared: Cancellation | None
+
+    def _signal(self) -> Cancellation | None:
+        """The context that really ends, if any can."""
+        return self.shared
+
+    def _is_done(self) -> bool:
+        return False
+
+    def _error(self) -> Any:
+        """A new exception, for a signal that is done."""
+
+    def _source(self) -> Waitable | None:
+        signal = self._signal()
+        if signal is None:
+            return self
+        signal._is_done()  # In case its alarm is late.
+        return signal
+
+    def _selected(self, value: Any, index: object) -> tuple[Any, Any, bool]:
+        return index, self._error(), True
 
 
 def append_node(first: Node | None, node: Node) -> Node:

@@ -15,20 +15,7 @@ from ftgo._core.arguments import later, nanoseconds
 from ftgo._core.deadlock import FIRST_LOOK, DeadlockWatch, own_deadline
 from ftgo._core.hooks import hooks
 from ftgo._core.markers import BLOCKED, NEVER
-from ftgo._core.native import (
-    acquire,
-    await_permit,
-    clock,
-    compare_and_swap,
-    do_chores,
-    fetch_or,
-    has_chores,
-    immortal,
-    load,
-    publish,
-    relax,
-    set_bound_driver,
-)
+from ftgo._core.native import await_permit, clock, do_chores, has_chores, immortal, relax, set_bound_driver
 from ftgo._core.nodes import Alarm, Case, G, Node, Waiter
 from ftgo._core.processors import (
     earliest_alarm,
@@ -40,7 +27,8 @@ from ftgo._core.processors import (
 )
 from ftgo._core.state import CROWD, LOOSE, PINNED, RUNNING, Machine, sched, this_machine
 from ftgo._core.timer_heap import set_alarm
-from ftgo._core.waitable import BOUND, DONE, Operation, Waitable, claim, wake
+from ftgo._core.waitable import BOUND, DONE, Cancellation, Operation, Waitable, claim, wake
+from ftgo._core.words import acquire, compare_and_swap, fetch_or, load, publish
 
 __all__ = ["wait_bound"]
 
@@ -58,6 +46,13 @@ class TimingOut(Operation):
         raise TimeoutError("timed out")
 
 
+@final
+class Cancelling(Operation):
+    def conclude(self, source: Waitable | None, value: Any) -> Any:
+        raise cast(Cancellation, source)._error()
+
+
+CANCELLING: Final[Operation] = immortal(Cancelling("context"))
 TIMING_OUT: Final[Operation] = immortal(TimingOut("timeout"))
 # The operation of a waiter that is in no queue itself, and of an alarm that ends it without an error.
 SLEEPING: Final[Operation] = immortal(Operation("sleep"))
@@ -69,11 +64,28 @@ def time_limit(timeout: object) -> int:
     return NEVER if timeout is None else nanoseconds(timeout, "timeout")
 
 
-def wait_on(source: Waitable | None, operation: Operation, value: Any, timeout: object) -> Any:
+def as_cancellation(ctx: object) -> Cancellation:
+    if not isinstance(ctx, Cancellation):
+        raise TypeError(f"ctx must be a Context or None, not {type(ctx).__name__}")
+    return ctx
+
+
+def live_signal(ctx: object) -> Cancellation | None:
+    """What a wait with this `ctx=` must watch. Raises the context's error if it is done."""
+    if ctx is None:
+        return None
+    signal = as_cancellation(ctx)._signal()
+    if signal is not None and signal._is_done():
+        raise signal._error()
+    return signal
+
+
+def wait_on(source: Waitable | None, operation: Operation, value: Any, timeout: object, ctx: object) -> Any:
     """The first phase of a wait on one source."""
     if source is None:
         raise TypeError("the object was not initialised")
     limit = time_limit(timeout)
+    signal = live_signal(source._default_context() if ctx is None else ctx)
     m = this_machine()
     m.operations += 1
     waiter: Waiter | None = None
@@ -87,6 +99,8 @@ def wait_on(source: Waitable | None, operation: Operation, value: Any, timeout: 
     finally:
         source._unlock()
     if waiter is not None:
+        if signal is not None:
+            add_signal(m, waiter, signal)
         if limit != NEVER:
             add_alarm(m, waiter, limit, TIMING_OUT)
         return waiter
@@ -100,9 +114,23 @@ def new_waiter(m: Machine, operation: Operation) -> Waiter:
     # A G is busy if a finalizer or signal handler waits in the middle of the goroutine's own wait.
     if waiter is None or waiter.operation is not None:
         waiter = cast(Waiter, m.free_waiters.take())
+        waiter.machine = m
     waiter.operation = operation
     publish(waiter, 0)
     return waiter
+
+
+def add_signal(m: Machine, waiter: Waiter, signal: Cancellation) -> None:
+    """Ends the wait when a context does."""
+    node = cast(Case, m.free_cases.take())
+    node.owner, node.source, node.operation, node.index = waiter, signal, CANCELLING, -1
+    node.sibling, waiter.sibling = waiter.sibling, node
+    acquire(signal)
+    if signal.outcome is BLOCKED:
+        signal._enqueue(node)
+    elif claim(node):
+        signal._hand_over(node, None)
+    signal._unlock()
 
 
 def add_alarm(m: Machine, waiter: Waiter, delay: int, operation: Operation) -> None:
@@ -245,6 +273,8 @@ def sleep_until_done(m: Machine, waiter: Waiter) -> None:
     fetch_or(waiter, BOUND)
     while not load(waiter) & DONE:
         run_chores(m)
+        if waiter.source is not None:
+            waiter.source._withdraw(None)  # A mutex may have roused this thread to try again.
         if load(waiter) & DONE:
             return
         await_permit(m.permit, min(deadline, next_look))

@@ -18,7 +18,6 @@ from the innermost frame once that has been resumed.
 """
 
 import sys
-from collections.abc import Callable
 from inspect import CO_GENERATOR
 from types import CodeType, FunctionType
 from typing import Any
@@ -29,10 +28,10 @@ from bytecode.instr import CellVar
 from ftgo._core.channel import LOOP_END, next_item
 from ftgo._core.control import ATTENTION
 from ftgo._core.monitor import checkpoint
-from ftgo._core.native import PARK, SPREAD, immortal, probe_site
-from ftgo._core.scheduler import WAIT_RESULT, note_manager
+from ftgo._core.native import PARK, SPREAD, probe_site
+from ftgo._core.scheduler import WAIT_RESULT, bind_manager, note_manager
 from ftgo._tracer.flags import SiteFlags
-from ftgo._tracer.guess import inherited, is_harmless
+from ftgo._tracer.guess import is_harmless
 from ftgo._tracer.sites import SITES, Site, find_sites
 
 # The most that the added instructions push beyond the original's deepest stack.
@@ -49,16 +48,6 @@ class Placeholder:
 
 def make_twin(function: FunctionType, code: CodeType) -> CodeType:
     return Rewriter(function, code).rewrite()
-
-
-@immortal
-def bind_manager(manager: object) -> tuple[Callable[[], object], Callable[..., object]] | None:
-    """A manager's bound __enter__ and __exit__, or None to leave an unusual one to the interpreter."""
-    methods: list[Any] = [inherited(type(manager), name) for name in ("__enter__", "__exit__")]
-    if all(callable(method) and hasattr(type(method), "__get__") for method in methods):
-        enter, leave = (method.__get__(manager, type(manager)) for method in methods)
-        return enter, leave
-    return None
 
 
 class Rewriter:

@@ -35,7 +35,7 @@ THREAD_BOUND_MODULES = ("multiprocessing.synchronize", "_multiprocessing", "_thr
 
 neutral_modules = {"ftgo"}
 neutral_classes: WeakSet[type] = WeakSet()
-neutral_generators: WeakSet[CodeType] = WeakSet()
+# Managers, and the code of generators, by identity.
 neutral_objects: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
 
@@ -74,7 +74,7 @@ def thread_neutral[T](thing: T) -> T:
 
         inner = inspect.unwrap(inner, stop=inspect.isgeneratorfunction)
         if inspect.isgeneratorfunction(inner):
-            neutral_generators.add(inner.__code__)
+            neutral_objects[id(inner.__code__)] = inner.__code__
             return thing
     elif isinstance(inner, type) and hasattr(inner, "__exit__"):
         neutral_classes.add(inner)
@@ -100,12 +100,12 @@ def is_neutral_module(name: object) -> bool:
 def is_neutral(manager: Any) -> bool:
     """Whether a wait inside this manager's block may change threads."""
     kind = type(manager)
-    if neutral_objects.get(id(manager), neutral_objects) is manager:
+    if id(manager) in neutral_objects:
         return True
     if kind is _GeneratorContextManager:
         generator = manager.gen
         module = generator.gi_frame and generator.gi_frame.f_globals.get("__name__")
-        return generator.gi_code in neutral_generators or is_neutral_module(module)
+        return id(generator.gi_code) in neutral_objects or is_neutral_module(module)
     if issubclass(kind, ExitStack):
         return kind in neutral_classes
     authors = [

@@ -63,6 +63,8 @@ static __attribute__((noinline, unused)) void ftgo_acquire_contended(FtgoLock *l
     for (int round = 0;; round += round < 24) {
         if (round < 8) {
             for (int pause = 0; pause < 1 << round; pause++) ftgo_relax();
+        } else if (Py_IsFinalizing() && round == 24) {
+            return; /* The holder will never run again. */
         } else { /* The holder has lost its core, or the collector has stopped it and waits for this thread too. */
             Py_BEGIN_ALLOW_THREADS
             if (round < 16) sched_yield();
@@ -131,6 +133,20 @@ static inline void ftgo_disown(PyObject *object) {
 }
 
 #define ftgo_has_finalizer(object) (Py_TYPE(object)->tp_finalize != NULL)
+
+static inline PyObject *ftgo_shard_get(PyObject *shards, i64 index, PyObject *key, PyObject *fallback) {
+    PyObject *value;
+    if (shards == Py_None) return PyErr_Format(PyExc_TypeError, "the object was not initialised");
+    return PyDict_GetItemRef(PyTuple_GET_ITEM(shards, index), key, &value) ? value : Py_NewRef(fallback);
+}
+
+static inline PyObject *ftgo_special_method(PyObject *object, PyObject *name) {
+    PyObject *method = _PyType_LookupRef(Py_TYPE(object), name);
+    if (!method) Py_RETURN_NONE;
+    descrgetfunc bind = Py_TYPE(method)->tp_descr_get;
+    if (bind) Py_SETREF(method, bind(method, object, (PyObject *)Py_TYPE(object)));
+    return method;
+}
 
 static inline void ftgo_pin(PyObject *object) {
 #if defined(Py_GIL_DISABLED) && PY_VERSION_HEX >= 0x030E0000

@@ -32,6 +32,8 @@ cdef extern from "inline.h":
     object exchange "ftgo_exchange"(list, long long, object)
     void disown "ftgo_disown"(object)
     bint has_finalizer "ftgo_has_finalizer"(object)
+    object shard_get "ftgo_shard_get"(tuple, long long, object, object)
+    object special_method "ftgo_special_method"(object, object)
     void pin "ftgo_pin"(object)
 
     object call_with "ftgo_call_with"(object, object, object)

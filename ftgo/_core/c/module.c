@@ -54,6 +54,8 @@ OBJECT(peek, 2, args[0], INTEGER(1))
 OBJECT(exchange, 3, args[0], INTEGER(1), args[2])
 ACTION(disown, 1, args[0])
 TRUTH(has_finalizer, 1, args[0])
+OBJECT(shard_get, 4, args[0], INTEGER(1), args[2], args[3])
+OBJECT(special_method, 2, args[0], args[1])
 ACTION(pin, 1, args[0])
 OBJECT(call_with, 3, args[0], args[1], args[2])
 OBJECT(resume, 3, args[0], args[1], args[2])
@@ -74,7 +76,7 @@ static PyMethodDef functions[] = {
     ENTRY(address), ENTRY(at_address), ENTRY(peek), ENTRY(exchange), ENTRY(disown), ENTRY(has_finalizer),
     ENTRY(resume), ENTRY(code_flags), ENTRY(caller_code), ENTRY(take_thread_state), ENTRY(put_thread_state),
     ENTRY(has_context), ENTRY(acquire), ENTRY(release), ENTRY(holds_lock), ENTRY(reset_lock), ENTRY(immortal),
-    ENTRY(pin), ENTRY(call_with), {NULL},
+    ENTRY(pin), ENTRY(shard_get), ENTRY(special_method), ENTRY(call_with), {NULL},
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ftgo._core.native", NULL, -1, functions};
