@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from ftgo import runtime
-from ftgo._core import PURE
+from ftgo._core import PURE, SUPPLIER
 
 pytest.register_assert_rewrite("tests.support")
 
@@ -16,6 +16,7 @@ def pytest_configure(config):
     config.addinivalue_line(
         "markers", "compiled: needs the compiled core, so it is skipped under FTGO_PURE=1"
     )
+    config.addinivalue_line("markers", "heavy: too slow for FTGO_ATOMICS=atomics, so it is skipped there")
 
 
 def pytest_runtest_setup(item):
@@ -23,6 +24,8 @@ def pytest_runtest_setup(item):
         pytest.skip("every wait is bound")
     if item.get_closest_marker("compiled") and PURE:
         pytest.skip("handlers and finalizers can run in the middle of the interpreted core")
+    if item.get_closest_marker("heavy") and SUPPLIER != "native":
+        pytest.skip("too slow on the atomics package")
 
 
 @pytest.fixture(autouse=True)

@@ -253,6 +253,7 @@ def test_cannot_be_copied(duplicate):
             duplicate(thing)
 
 
+@pytest.mark.heavy
 def test_memory_follows_items_not_capacity():
     def fill_then_leave(count):
         channel = filled(*[None] * 50_000, cap=10**12)
