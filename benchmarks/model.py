@@ -38,6 +38,8 @@ class Workload:
     threads: tuple[int, ...] = (1, ALL_CORES)
     metric: str = "ns"  # the one that its table shows
     once: bool = False  # only a process's first run counts, since later ones reuse its memory or threads
+    environment: Mapping[str, str] = field(default_factory=dict)  # set before a Python runtime is imported
+    needs: str = ""  # a package that some versions of Python lack
 
 
 class Job(NamedTuple):

@@ -1,14 +1,25 @@
 """The process that does one job in Python. Like go/main.go, it takes the job and prints readings as JSON."""
 
 import json
+import os
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 
 from benchmarks.drivers import DRIVERS, Series
 from benchmarks.model import Job, Reading, Unsupported
 
 
+def prepare(job: Job) -> None:
+    workloads = import_module(f"benchmarks.suites.{job.suite}").SUITE.workloads
+    workload = next(each for each in workloads if each.name == job.workload)
+    if workload.needs and not find_spec(workload.needs):
+        raise Unsupported(f"needs the {workload.needs} package")
+    os.environ.update(workload.environment)
+
+
 def perform(job: Job) -> list[Reading]:
+    prepare(job)
     drive, module_name = DRIVERS[job.runtime]
     module = import_module(f"benchmarks.suites.{job.suite}.{module_name}")
     # A tuning is either a setting that the driver applies, or another way to write the function.

@@ -2,11 +2,11 @@
 package main
 
 import (
-	"math"
-	"slices"
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"benchmarks/latency"
 )
 
 const (
@@ -49,9 +49,7 @@ func latePlain(size int) reading {
 		time.Sleep(tick)
 		delays = append(delays, time.Since(started)-tick)
 	}
-	slices.Sort(delays)
-	rank := int(math.Ceil(0.99 * float64(len(delays))))
-	return reading{"checksum": float64(consume(results, size)), "late_ms": 1e3 * delays[rank-1].Seconds()}
+	return reading{"checksum": float64(consume(results, size)), "late_ms": latency.SlowMs(delays)}
 }
 
 func spinners(size int) int {

@@ -1,10 +1,10 @@
 """The code that every Python runtime runs, so that only the runtime differs. A task returns its number."""
 
 from collections.abc import Awaitable, Callable
-from math import ceil
 from time import monotonic, sleep
 
 from benchmarks.census import thread_count
+from benchmarks.latency import slow_ms
 from benchmarks.model import Reading
 from benchmarks.suites.monitor import BUSY_TIME, NAP, TICK, TURNS
 from benchmarks.suites.scheduler.loops import count_up
@@ -69,8 +69,7 @@ class Sleeper:
             self._record(started)
 
     def reading(self, checksum: int) -> Reading:
-        rank = ceil(0.99 * len(self._delays))
-        return {"checksum": checksum, "late_ms": 1e3 * sorted(self._delays)[rank - 1]}
+        return {"checksum": checksum, "late_ms": slow_ms(self._delays)}
 
     def _wants_more(self) -> bool:
         return not self._delays or monotonic() < self.deadline
