@@ -28,6 +28,7 @@ from ftgo._core.native import (
     has_chores,
     immortal,
     is_attached,
+    reserve_threads,
 )
 from ftgo._core.processors import (
     earliest_alarm,
@@ -111,6 +112,7 @@ def wake_monitor() -> None:
 
 
 def run_monitor() -> None:
+    reserve_threads()
     Monitor().run()
 
 
@@ -182,7 +184,7 @@ class Monitor:
                 p.nudged = True
             if p.seen_ticks != p.ticks:
                 p.seen_ticks = p.ticks
-                p.running_for = p.detached_looks = p.asked_at = 0
+                p.running_for, p.detached_looks, p.asked_at = elapsed // 2, 0, 0
             else:
                 p.running_for += elapsed
             urgent |= inspect_processor(p)

@@ -90,6 +90,9 @@ def do_chores() -> None:
 def drop_on_thread(owner: int, make_token: Callable[[], object], /) -> None:
     """Makes an object and drops it as if `owner` had made it, so that CPython finalizes it on that thread."""
 
+def reserve_threads() -> None:
+    """Grows CPython's table of threads. Doing so stops the world, and so waits for every long C call."""
+
 def take_thread_state() -> object:
     """Removes the context, thread-locals and hooks from this thread, and returns them; None if it has none."""
 

@@ -223,7 +223,9 @@ def next_thread(p: Processor, has_work: bool) -> Machine | None:
     if p.on_preempted or not p.others_since:
         p.on_preempted, p.others_since = False, now
     m: Machine
-    if sched.preempted and (now - p.others_since >= SLICE or not (has_work or sched.returning)):
+    # If the slice went to one goroutine that had to be pushed off, the woken have not had theirs.
+    share: int = 3 * SLICE if p.crowded and (load(sched.woken.size) or sched.returning) else SLICE
+    if sched.preempted and (now - p.others_since >= share or not (has_work or sched.returning)):
         m = sched.preempted.popleft()
         p.on_preempted = True
         sched.debt = max(sched.debt - 1, 0) if sched.preempted else 0

@@ -202,6 +202,7 @@ def take_queued(p: Processor) -> G | None:
             g = sched.woken.pop(1)
         if g is not None:
             p.woken_streak += 1
+            p.nudged |= p.crowded
             return g
         p.woken_streak = 0
         g = p.queue.pop()

@@ -9,7 +9,7 @@ import _thread
 import sys
 import threading
 from contextlib import ExitStack, _GeneratorContextManager
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 from weakref import WeakSet, WeakValueDictionary
 

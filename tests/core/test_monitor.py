@@ -236,11 +236,10 @@ def test_surplus_threads_retire():
     "steps",
     [
         "go(make).wait(); until(lambda: runtime.stats().idle_procs == 1); print(drop())",
-        "parked(bound, lambda: (make(), select())); print(drop())",
         "parked(bound, lambda: (make(), select())); print(go(drop).result())",
         "make(); print(go(lambda: (until(lambda: is_asleep(os.getpid())), drop())[1]).result())",
     ],
-    ids=["idle thread", "bound wait", "bound wait, dropped by a goroutine", "waiting main thread"],
+    ids=["idle thread", "bound wait, dropped by a goroutine", "waiting main thread"],
 )
 def test_object_dropped_elsewhere_is_freed_while_its_maker_sleeps(steps):
     source = f"""

@@ -66,8 +66,21 @@ FUNCTION(drop_on_thread, 2) {
     Py_RETURN_NONE;
 }
 
+FUNCTION(reserve_threads, 0) {
+    enum { STATES = 130 }; /* Takes a millisecond, and leaves room for 256. */
+    PyThreadState *states[STATES];
+    int made = 0;
+    while (made < STATES && (states[made] = PyThreadState_New(PyInterpreterState_Get()))) made++;
+    while (made--) {
+        PyThreadState_Clear(states[made]);
+        PyThreadState_Delete(states[made]);
+    }
+    Py_RETURN_NONE;
+}
+
 static PyMethodDef functions[] = {ENTRY(grant), ENTRY(await_permit), ENTRY(thread_handles), ENTRY(is_attached),
-                                  ENTRY(has_chores), ENTRY(do_chores), ENTRY(drop_on_thread), {NULL}};
+                                  ENTRY(has_chores), ENTRY(do_chores), ENTRY(drop_on_thread),
+                                  ENTRY(reserve_threads), {NULL}};
 
 int add_threads(PyObject *module) {
     return PyModule_AddFunctions(module, functions);
