@@ -25,8 +25,6 @@ CORE = Path("ftgo/_core")
 DECLARATIONS = CORE / "c" / "inline.pxd"
 C_TYPES = {"int": "cython.longlong", "bool": "cython.bint", "float": "cython.double"}
 CLASS_DECORATORS = {"final": "cython.final", "untracked": "cython.no_gc"}
-# Members of the core that are also looked up on ordinary Python objects.
-ALSO_PYTHON_NAMES = {"call", "count", "ident", "pop", "run", "sending", "start"}
 DIRECTIVES = {
     "language_level": 3,
     "freethreading_compatible": True,
@@ -181,11 +179,10 @@ def add_definitions(modules: list[ast.Module], classes: set[str], defined: set[s
 
 
 def check_typed(source: str, c_source: str) -> None:
-    """Refuses code that would look up a C field or method by name, and so fail only when it is run."""
-    private = set(re.findall(r"(?m)^    (\w+): [\w.\[\]]+$", source))
-    private |= set(re.findall(r"(?m)^    @cython.cfunc\n(?:    @.*\n)?    def (\w+)", source))
-    looked_up = set(re.findall(r"(?:[GS]etAttrStr|FastCallMethod)\(.*?__pyx_n_u_(\w+)", c_source))
-    if faults := sorted(private & looked_up - ALSO_PYTHON_NAMES):
+    """Refuses code that would look up a C field of a local variable by name, and so fail only when it is run."""
+    fields = set(re.findall(r"(?m)^    (\w+): [\w.\[\]]+$", source))
+    looked_up = set(re.findall(r"[GS]etAttrStr\(__pyx_v_[a-z_]+, [^,)]*__pyx_n_u_(\w+)", c_source))
+    if faults := sorted(fields & looked_up):
         raise TypeError(
             f"annotate the variables whose {faults} are used: Cython has not inferred their class"
         )

@@ -1,10 +1,29 @@
 """Go's concurrency for free-threaded CPython: goroutines, channels and select, on every core."""
 
+from typing import TYPE_CHECKING
+
 from ftgo import atomic, context, lowlevel, runtime, sync, time
 from ftgo._core.channel import Chan, Receiver, Sender
 from ftgo._core.errors import ChanClosed, ChanFailed, Deadlock
 from ftgo._core.goroutine import Goroutine, go
 from ftgo._core.selecting import DEFAULT, select
+from ftgo._map import map
+
+if TYPE_CHECKING:
+    from ftgo import net
+    from ftgo._executor import Executor
+else:
+
+    def __getattr__(name):
+        # Each of these takes longer to import than the rest of ftgo.
+        from importlib import import_module
+
+        if name == "Executor":
+            return import_module("ftgo._executor").Executor
+        if name == "net":
+            return import_module("ftgo.net")
+        raise AttributeError(f"module 'ftgo' has no attribute {name!r}")
+
 
 __all__ = [
     "DEFAULT",
@@ -12,6 +31,7 @@ __all__ = [
     "ChanClosed",
     "ChanFailed",
     "Deadlock",
+    "Executor",
     "Goroutine",
     "Receiver",
     "Sender",
@@ -19,6 +39,8 @@ __all__ = [
     "context",
     "go",
     "lowlevel",
+    "map",
+    "net",
     "runtime",
     "select",
     "sync",

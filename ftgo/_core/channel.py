@@ -14,19 +14,19 @@ from ftgo._core.arguments import whole_number
 from ftgo._core.declare import waits
 from ftgo._core.errors import ChanClosed, ChanFailed, GoroutineExit
 from ftgo._core.markers import BLOCKED, CLOSED, EXHAUSTED
-from ftgo._core.native import disown, exchange, has_finalizer, immortal
+from ftgo._core.native import Detour, disown, exchange, has_finalizer, immortal
 from ftgo._core.nodes import Node, Waiter
 from ftgo._core.waitable import Cancellation, Operation, Waitable, append_node, remove_node
-from ftgo._core.waiting import as_cancellation, wait_bound, wait_on
+from ftgo._core.waiting import as_cancellation, in_loop, wait_bound, wait_on
 from ftgo._core.words import acquire, release
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 
     from ftgo._core.arguments import Duration
     from ftgo._core.contexts import Context
 
-__all__ = ["LOOP_END", "Chan", "Items", "Receiver", "Sender", "Sending", "View", "next_item"]
+__all__ = ["LOOP_END", "Chan", "Items", "Receiver", "Sender", "Sending", "Steps", "View", "next_item"]
 
 LOOP_END = EXHAUSTED
 
@@ -135,6 +135,19 @@ class Chan[T](Waitable):
     ) -> tuple[T | None, bool]:
         """Like `recv`, but returns `(item, True)`, and `(None, False)` in place of raising ChanClosed."""
         return wait_on(self, RECEIVE_OK, None, timeout, ctx)  # type: ignore[no-any-return]
+
+    def asend(
+        self, value: T, /, *, timeout: Duration | None = None, ctx: Context | None = None
+    ) -> Coroutine[Any, Any, None]:
+        """`send`, from asyncio."""
+        return in_loop().wait_in_loop(self, SEND, value, timeout, ctx)  # type: ignore[no-any-return]
+
+    def arecv(self, *, timeout: Duration | None = None, ctx: Context | None = None) -> Coroutine[Any, Any, T]:
+        """`recv`, from asyncio. If it is cancelled, the item stays in the channel."""
+        return in_loop().wait_in_loop(self, RECEIVE, None, timeout, ctx)  # type: ignore[no-any-return]
+
+    def __aiter__(self) -> AsyncIterator[T]:
+        return in_loop().AsyncItems(self, ITERATE)  # type: ignore[no-any-return]
 
     def sending(self, value: T, /) -> Sending:
         """A case for `select` that sends `value`."""
@@ -340,12 +353,43 @@ class Items[T]:
         return item  # type: ignore[no-any-return]
 
 
+class Steps[T]:
+    """An iterator on a plain function that may wait, lightly in a `for` loop, and that returns LOOP_END at the end.
+
+    A subclass may override `step` instead of giving a function.
+    """
+
+    function: Any
+
+    def __init__(self, function: Callable[[], object]) -> None:
+        self.function = function
+
+    @classmethod
+    def __class_getitem__(cls, item: object) -> GenericAlias:
+        return GenericAlias(cls, item)
+
+    @property
+    def step(self) -> Callable[[], object]:
+        return self.function  # type: ignore[no-any-return]
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> T:
+        item = self.step()
+        if item is EXHAUSTED:
+            raise StopIteration
+        return item  # type: ignore[return-value]
+
+
 @waits
 def next_item(iterator: Any) -> Any:
     """One step of a `for` loop in a twin: the next item of any iterator, or EXHAUSTED."""
     if type(iterator) is Items:
         items: Items[Any] = iterator
         return wait_on(items.source, ITERATE, None, None, None)
+    if isinstance(iterator, Steps):
+        return Detour((iterator.step,))
     return next(iterator, EXHAUSTED)
 
 
@@ -395,6 +439,12 @@ class Sender[T](View[T]):
     def try_send(self, value: T, /) -> bool:
         return self.channel.try_send(value)
 
+    def asend(
+        self, value: T, /, *, timeout: Duration | None = None, ctx: Context | None = None
+    ) -> Coroutine[Any, Any, None]:
+        """`send`, from asyncio."""
+        return in_loop().wait_in_loop(self.channel, SEND, value, timeout, ctx)  # type: ignore[no-any-return]
+
     def sending(self, value: T, /) -> Sending:
         return self.channel.sending(value)
 
@@ -421,6 +471,13 @@ class Receiver[T](View[T]):
         self, *, timeout: Duration | None = None, ctx: Context | None = None
     ) -> tuple[T | None, bool]:
         return wait_on(self.channel, RECEIVE_OK, None, timeout, ctx)  # type: ignore[no-any-return]
+
+    def arecv(self, *, timeout: Duration | None = None, ctx: Context | None = None) -> Coroutine[Any, Any, T]:
+        """`recv`, from asyncio. If it is cancelled, the item stays in the channel."""
+        return in_loop().wait_in_loop(self.channel, RECEIVE, None, timeout, ctx)  # type: ignore[no-any-return]
+
+    def __aiter__(self) -> AsyncIterator[T]:
+        return in_loop().AsyncItems(self.channel, ITERATE)  # type: ignore[no-any-return]
 
     def __iter__(self) -> Iterator[T]:
         return Items(self.channel)

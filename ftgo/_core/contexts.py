@@ -115,7 +115,7 @@ class CancelContext(Context):
     first_child: CancelContext | None
     alarm: Alarm | None
     # For after_func: the call to start when it is done.
-    call: Any
+    deferred_call: Any
     # Guarded by the lock of `shared`, which here is the ancestor that lists it, until that is done.
     next_child: CancelContext | None
     previous_child: CancelContext | None
@@ -138,7 +138,7 @@ class CancelContext(Context):
     def _attach(self, parent: Context, due: int, call: Any) -> None:
         self._derive(parent, min(due, parent.due))
         self.reason = self.first_child = self.alarm = self.next_child = self.previous_child = None
-        self.call = call
+        self.deferred_call = call
         ancestor = cast("CancelContext | None", parent._signal())
         if ancestor is not None:
             ancestor._is_done()  # In case its alarm is late.
@@ -221,8 +221,8 @@ class CancelContext(Context):
             return False
         self.reason = cause
         self._set(kind)
-        alarm, call, child = self.alarm, self.call, self.first_child
-        self.alarm = self.call = self.first_child = None
+        alarm, call, child = self.alarm, self.deferred_call, self.first_child
+        self.alarm = self.deferred_call = self.first_child = None
         while child is not None and children is not None:
             children.append(child)
             following = child.next_child
@@ -329,7 +329,7 @@ def stop_call(context: CancelContext) -> bool:
     child: CancelContext = context
     child._is_done()
     acquire(child)
-    call, child.call = child.call, None
+    call, child.deferred_call = child.deferred_call, None
     release(child)
     child._cancel(Canceled, None)
     return call is not None

@@ -10,6 +10,7 @@ from ftgo._core.hooks import hooks
 from ftgo._core.monitor import run_monitor, send_token, wake_monitor
 from ftgo._core.native import current_machine, immortal, is_attached, watch_thread
 from ftgo._core.nodes import ALARM_POOL, CASE_POOL, G_POOL, WAITER_POOL, Node, NodePool
+from ftgo._core.poller import reopen_poller
 from ftgo._core.processors import look_again, reassign, rouse
 from ftgo._core.state import LOOSE, OUTSIDE, RUNNING, Machine, Processor, sched
 from ftgo._core.system import is_runnable
@@ -158,6 +159,7 @@ def reset_after_fork() -> None:
     reset_lock(sched)
     sched.clear()
     watch_thread(None)
+    reopen_poller()
     if m is not None:
         store(m, OUTSIDE)
         m.processor = m.goroutine = m.free_gs.first = m.free_gs.spare = None

@@ -36,7 +36,7 @@ def count_wake_ups() -> int:
     total: int = sched.activations
     if sched.started and (load(sched.idle_count) != sched.procs or has_unwatched_work(0)):
         return -1
-    if earliest_alarm() != NEVER or sched.outside_wakers:
+    if earliest_alarm() != NEVER or load(sched.socket_waiters):
         return -1
     m: Machine
     for m in sched.machines:

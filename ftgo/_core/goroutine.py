@@ -28,16 +28,16 @@ from ftgo._core.places import PACKAGE_FOLDER
 from ftgo._core.processors import favour_children, make_runnable
 from ftgo._core.state import Machine, sched, this_machine
 from ftgo._core.waitable import Event, Operation, Waitable
-from ftgo._core.waiting import wait_on
+from ftgo._core.waiting import in_loop, wait_on
 from ftgo._core.words import acquire, add, load
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Generator
 
     from ftgo._core.arguments import Duration
     from ftgo._core.contexts import Context
 
-__all__ = ["Goroutine", "go", "require_plain_function"]
+__all__ = ["Goroutine", "go", "prepare_goroutine", "require_plain_function", "start_prepared"]
 
 # CO_GENERATOR, CO_COROUTINE and CO_ASYNC_GENERATOR.
 LAZY_BODY: Final[int] = 0x20 | 0x80 | 0x200
@@ -86,6 +86,10 @@ class Goroutine[R](Event):
     def wait(self, *, timeout: Duration | None = None, ctx: Context | None = None) -> None:
         """Waits for the goroutine to end, and does not raise its exception."""
         return self._join(JOIN, timeout, ctx)  # type: ignore[no-any-return]
+
+    def __await__(self) -> Generator[Any, None, R]:
+        """From asyncio, the same as `result`. Cancelling the await leaves the goroutine running."""
+        return in_loop().wait_in_loop(self, COLLECT, None, None, None).__await__()  # type: ignore[no-any-return]
 
     def done(self) -> bool:
         return self.outcome is not BLOCKED
@@ -143,6 +147,15 @@ def spawn_call(m: Machine, call: tuple[Any, ...]) -> None:
     if not sched.started:
         hooks.start()
     spawn(m, call[0], call[1], None if call[2] is None else call[2].copy(), call[3], call[4])
+
+
+def prepare_goroutine(fn: Callable[..., object], /, *args: object) -> object:
+    """The first half of `go`, for `start_prepared` to finish."""
+    return prepare_call(fn, args, None)
+
+
+def start_prepared(call: Any) -> None:
+    spawn_call(this_machine(), call)
 
 
 def require_plain_function(fn: object) -> None:

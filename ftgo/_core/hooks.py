@@ -20,6 +20,9 @@ class Hooks:
     is_neutral: Callable[[object], bool]
     neutral_types: set[type]
 
+    # The module loops.py, once it has been imported.
+    loops: object = None
+
     # Called by the monitor. See runtime/_alerts.py for these and the rest.
     warn_of_crowd: Callable[[str, int], None]
     warn_of_cap: Callable[[int, bool], None]

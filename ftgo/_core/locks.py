@@ -16,11 +16,11 @@ from typing import TYPE_CHECKING, Any, Final, cast, final
 
 from ftgo._core.arguments import nanoseconds, whole_number
 from ftgo._core.declare import waits
-from ftgo._core.markers import BLOCKED
+from ftgo._core.markers import BLOCKED, NEVER
 from ftgo._core.native import clock, immortal, relax
 from ftgo._core.nodes import G, Node, Waiter
 from ftgo._core.processors import make_runnable, rouse
-from ftgo._core.state import sched, this_machine
+from ftgo._core.state import Machine, sched, this_machine
 from ftgo._core.waitable import BOUND, Operation, Waitable, append_node, remove_node
 from ftgo._core.waiting import wait_on
 from ftgo._core.words import acquire, load, release
@@ -29,12 +29,22 @@ if TYPE_CHECKING:
     from ftgo._core.arguments import Duration
     from ftgo._core.contexts import Context
 
-__all__ = ["BaseMutex", "Mutex", "RWMutex", "ReadLock", "ReentrantMutex", "Semaphore"]
+__all__ = [
+    "BaseMutex",
+    "Mutex",
+    "PlainMutex",
+    "RWMutex",
+    "ReadLock",
+    "ReentrantMutex",
+    "Semaphore",
+    "SpinLock",
+]
 
 # Go's figure.
 STARVATION: Final[int] = 1_000_000
-# Pauses before parking on a mutex that another core holds: about as long as parking and waking take.
-MUTEX_SPINS: Final[int] = 16
+# The runs of pauses double up to these. In all, a Mutex's last about as long as parking and waking do.
+MUTEX_SPIN: Final[int] = 8
+SPIN_LOCK_SPIN: Final[int] = 256
 
 
 @final
@@ -70,12 +80,10 @@ class BaseMutex(Guard):
     prompted: bool
     patience: int
 
-    def __init__(self, *, starvation_after: Duration | None = None) -> None:
+    def __init__(self) -> None:
         Waitable.__init__(self)
         self.held = self.prompted = False
-        self.patience = (
-            STARVATION if starvation_after is None else nanoseconds(starvation_after, "starvation_after")
-        )
+        self.patience = STARVATION
 
     def locked(self) -> bool:
         return self.held
@@ -126,12 +134,11 @@ class BaseMutex(Guard):
             make_runnable(errand)
 
 
-@final
-class Mutex(BaseMutex):
-    """A lock that any goroutine or thread may unlock. It is not reentrant.
+class PlainMutex(BaseMutex):
+    """What Mutex and SpinLock share."""
 
-    Once a waiter has waited for `starvation_after` (1 ms), the lock goes to waiters in order.
-    """
+    # The longest run of pauses between two looks at a lock that another core holds.
+    longest_spin: int
 
     @waits
     def lock(self, *, timeout: Duration | None = None, ctx: Context | None = None) -> None:
@@ -156,10 +163,11 @@ class Mutex(BaseMutex):
 
     def _lock(self) -> Any:
         if self.held and self.receivers is None and sched.procs - load(sched.idle_count) > 1:
-            for _ in range(MUTEX_SPINS):
-                relax()
-                if not self.held:
-                    break
+            pauses: int = 1
+            while self.held and pauses <= self.longest_spin:
+                for _ in range(pauses):
+                    relax()
+                pauses *= 2
         if not self.held and self._try(LOCKING, None):
             return None
         return wait_on(self, LOCKING, None, None, None)
@@ -168,15 +176,38 @@ class Mutex(BaseMutex):
         acquire(self)
         if not self.held:
             release(self)
-            raise RuntimeError("unlock of a Mutex that is not locked")
+            raise RuntimeError(f"unlock of a {type(self).__name__} that is not locked")
         self._free()
+
+
+@final
+class Mutex(PlainMutex):
+    """A lock that any goroutine or thread may unlock. It is not reentrant.
+
+    Once a waiter has waited for `starvation_after` (1 ms), the lock goes to waiters in order.
+    """
+
+    def __init__(self, *, starvation_after: Duration | None = None) -> None:
+        BaseMutex.__init__(self)
+        self.longest_spin = MUTEX_SPIN
+        if starvation_after is not None:
+            self.patience = nanoseconds(starvation_after, "starvation_after")
+
+
+@final
+class SpinLock(PlainMutex):
+    """A lock for very short holds. A waiter spins, backing off, and then yields until an unlock. It is not fair."""
+
+    def __init__(self) -> None:
+        BaseMutex.__init__(self)
+        self.longest_spin, self.patience = SPIN_LOCK_SPIN, NEVER
 
 
 @final
 class ReentrantMutex(BaseMutex):
     """A lock that its owner may take again. The owner is the goroutine or thread, or else `token`."""
 
-    # Guarded by the lock. Gs are reused, so a G comes with the id of its goroutine.
+    # Guarded by the lock. Gs and Machines are reused, so each comes with a number.
     holder: Any
     holder_id: int
     holds: int
@@ -256,6 +287,9 @@ class ReentrantMutex(BaseMutex):
 
 
 def owner_id(owner: object) -> int:
+    if type(owner) is Machine:
+        m: Machine = owner
+        return m.lives
     if type(owner) is not G:
         return 0
     g: G = owner

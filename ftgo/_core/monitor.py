@@ -30,6 +30,7 @@ from ftgo._core.native import (
     is_attached,
     reserve_threads,
 )
+from ftgo._core.poller import ask_poller
 from ftgo._core.processors import (
     earliest_alarm,
     freeze,
@@ -41,6 +42,7 @@ from ftgo._core.processors import (
     regain_processor,
     rouse,
     wake_processor,
+    watch_sockets,
     yield_processor,
 )
 from ftgo._core.scheduler import run_machine
@@ -121,13 +123,14 @@ class Monitor:
     machine: Machine
     refused_until: int
     started_at: int
+    seen_polls: int
     threads_made: int
     warned_of_cap: bool
     warned_of_crowd: bool
 
     def __init__(self) -> None:
         self.machine = this_machine()
-        self.refused_until = self.started_at = self.threads_made = 0
+        self.refused_until = self.started_at = self.seen_polls = self.threads_made = 0
         self.warned_of_cap = self.warned_of_crowd = False
 
     def run(self) -> None:
@@ -163,7 +166,9 @@ class Monitor:
         idle = load(sched.idle_count) == sched.procs and not sched.unanswered and not sched.unmanned
         sched.monitor_asleep = idle
         release(sched)
-        if idle and earliest_alarm() == NEVER and not sched.outside_wakers:
+        if idle:
+            watch_sockets()
+        if idle and earliest_alarm() == NEVER and not load(sched.socket_waiters):
             rouse(sched.main)  # To look for a deadlock.
         while sched.monitor_asleep:
             await_permit(self.machine.permit, NEVER)
@@ -188,6 +193,9 @@ class Monitor:
             else:
                 p.running_for += elapsed
             urgent |= inspect_processor(p)
+        if load(sched.socket_waiters) and sched.polls == self.seen_polls and sched.listener is None:
+            ask_poller()
+        self.seen_polls = sched.polls
         m: Machine
         for _ in range(len(sched.unanswered)):
             m = sched.unanswered.pop()

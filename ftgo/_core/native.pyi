@@ -44,6 +44,9 @@ def grant(permit: Word, /) -> None: ...
 def await_permit(permit: Word, deadline: int, /) -> None:
     """Sleeps until the permit is granted, the clock reaches `deadline`, or a signal arrives."""
 
+def await_permit_or_events(permit: Word, deadline: int, epoll: int, bell: int, /) -> bool:
+    """The same, but also until an epoll has events, and returns whether it has. One thread at a time may."""
+
 # References.
 
 def immortal[T](thing: T, /) -> T:

@@ -53,7 +53,7 @@ class Waiter(Node):
     machine: Machine | None
     # The next waiter to wake, or the next in a shared run queue.
     link: Waiter | None
-    # When it joined the queue of a lock.
+    # When it joined the queue of a lock; for an event loop, the number of its mailbox.
     since: int
 
     def __init__(self) -> None:

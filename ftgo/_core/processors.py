@@ -138,6 +138,13 @@ def look_again() -> None:
         wake_processor()
     else:
         watch_for(earliest_alarm())
+        watch_sockets()
+
+
+def watch_sockets() -> None:
+    """Makes sure that, while a P is idle and a socket is waited for, some M sleeps on the poller."""
+    if load(sched.socket_waiters) and sched.listener is None and load(sched.idle_count):
+        wake_processor()
 
 
 def prompt_deadlock_look() -> None:
@@ -262,7 +269,7 @@ def leave_processor(m: Machine) -> None:
     """Gives up the M's P, if it still has one."""
     if not compare_and_swap(m, RUNNING, PINNED):
         store(m, OUTSIDE)
-        watch_for(earliest_alarm())
+        look_again()
         prompt_deadlock_look()
         return
     p = m.processor

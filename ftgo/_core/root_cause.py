@@ -8,7 +8,7 @@ from ftgo._core.places import describe_place
 
 # The notes name this many other errors, and count the rest.
 MOST_NOTES = 10
-NOTE = "Another error in the group: "
+NOTE = "Another goroutine failed too: "
 
 
 def origin(error: BaseException) -> BaseException:
@@ -39,13 +39,18 @@ def root_cause(failures: list[Failure], context: Any, parent: Any) -> BaseExcept
     # Ctrl-C or an exit in the `with` body must not turn into an error that a handler would catch.
     urgent = (each.error for each in failures if not each.number and not isinstance(each.error, Exception))
     root = next(urgent, errors[0])
+    add_notes(root, errors)
+    return root
+
+
+def add_notes(root: BaseException, errors: list[BaseException]) -> None:
+    """Notes the other errors on `root`, unless an earlier call has."""
     others = [error for error in errors if error is not root]
     notes = [NOTE + describe(error) for error in others[:MOST_NOTES]]
     if len(others) > MOST_NOTES:
-        notes.append(f"{NOTE}{len(others) - MOST_NOTES} more, which the group's .errors lists")
+        notes.append(f"{NOTE}{len(others) - MOST_NOTES} more")
     for note in notes if not set(notes) <= set(getattr(root, "__notes__", ())) else ():
         root.add_note(note)
-    return root
 
 
 def describe(error: BaseException) -> str:

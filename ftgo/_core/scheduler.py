@@ -15,6 +15,7 @@ from ftgo._core.markers import NEVER
 from ftgo._core.native import (
     PARK,
     await_permit,
+    await_permit_or_events,
     call_entry,
     call_with,
     clock,
@@ -28,6 +29,7 @@ from ftgo._core.native import (
     watch_thread,
 )
 from ftgo._core.nodes import G
+from ftgo._core.poller import ask_poller
 from ftgo._core.processors import (
     dismiss_watcher,
     earliest_alarm,
@@ -45,6 +47,7 @@ from ftgo._core.processors import (
     share_work,
     take_idle_processor,
     watch_for,
+    watch_sockets,
 )
 from ftgo._core.state import OUTSIDE, PINNED, RING_SIZE, RUNNING, SHY, Machine, Processor, sched, this_machine
 from ftgo._core.stealing import is_still_shy, judge_steal, steal
@@ -177,6 +180,12 @@ def find_runnable(m: Machine, p: Processor) -> G | None:
             if not ring_alarms(m, p, now):
                 return None
             continue
+        if load(sched.socket_waiters):
+            if not poll_sockets(m, p):
+                return None
+            if not p.queue.is_empty():
+                p.found_at = 0
+                continue
         if p.found_at:
             if not judge_steal(m, p, now):
                 continue
@@ -283,6 +292,15 @@ def ring_alarms(m: Machine, own: Processor, now: int) -> bool:
     return pin_or_rest(m) and m.processor is own
 
 
+def poll_sockets(m: Machine, own: Processor) -> bool:
+    """Returns False if the M lost its P meanwhile, like ring_alarms."""
+    m.ringing = True
+    publish(m, RUNNING)
+    ask_poller()
+    m.ringing = False
+    return pin_or_rest(m) and m.processor is own
+
+
 def offer_processor(m: Machine, p: Processor, only_in_turn: bool) -> bool:
     """Gives the P to a queued thread, or else idles it unless `only_in_turn`. Returns whether it has gone."""
     if p.index >= sched.procs:
@@ -332,26 +350,38 @@ def rest(m: Machine, nap: int) -> bool:
     since = clock()
     nap_end: int = since + NAP
     ends_at: int = since + IDLE_LIFE
+    has_events: bool = False
     while load(m) != PINNED:
         acquire(sched)
         now = clock()
         due = NEVER
         chores = retiring = False
+        if sched.listener is m:
+            sched.listener = None
         if load(m) != PINNED:
             if sched.watcher is m:
                 if nap == SHY and nap_end <= now and is_still_shy(now):
                     nap_end = now + NAP
                 due = plan_watch(nap, nap_end, now)
-            if due <= now:
+            wants_listener: bool = (
+                load(sched.socket_waiters) != 0 and sched.listener is None and load(sched.idle_count) != 0
+            )
+            stays: bool = (due != NEVER or wants_listener) and not m.has_run
+            if due <= now or (has_events and load(sched.idle_count)):
                 take_processor_for_watch(m)
             elif has_chores(m.interpreter_state):
                 chores = m.doing_chores = True
                 end_rest(m)
-            elif ends_at <= now and (due == NEVER or m.has_run):
+            elif ends_at <= now and not stays:
                 retiring = True
                 end_rest(m)
                 sched.threads -= 1
+            elif wants_listener:
+                sched.listener = m
+            if not stays:
+                due = min(due, ends_at)
         release(sched)
+        has_events = False
         if retiring:
             look_again()
             return False
@@ -365,8 +395,14 @@ def rest(m: Machine, nap: int) -> bool:
             acquire(sched)
             begin_rest(m)
             release(sched)
+        elif sched.listener is m:
+            has_events = await_permit_or_events(m.permit, due, sched.epoll_number, sched.bell)
         elif load(m) != PINNED:
-            await_permit(m.permit, min(due, ends_at) if due == NEVER or m.has_run else due)
+            await_permit(m.permit, due)
+    if sched.listener is m:
+        sched.listener = None
+        if not cast(Processor, m.processor).spinning:
+            watch_sockets()
     m.wake_ups += 1
     return True
 
@@ -393,7 +429,7 @@ def take_processor_for_watch(m: Machine) -> None:
     assert p is not None
     p.spinning = True
     add(sched.spinning, 1)
-    dismiss_watcher()
+    end_rest(m)
     give_processor(p, m)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from _thread import _local, get_ident, get_native_id
 from collections import deque
 from os import F_OK, access
+from sys import is_finalizing
 from threading import main_thread
 from typing import TYPE_CHECKING, Any, Final, cast, final
 
@@ -71,6 +72,8 @@ class Machine(LoneWord):
     owner_id: int
     native_id: int
     ident: int
+    # How many threads it has served.
+    lives: int
 
     free_gs: NodeCache
     free_waiters: NodeCache
@@ -82,7 +85,7 @@ class Machine(LoneWord):
     site_offset: Flag
     sampled_site: int
 
-    # Set while the thread rings timers, so that their goroutines queue in order.
+    # Set while the thread rings timers or asks the poller, so that their goroutines queue in order.
     ringing: bool
     # Set while the tracer works, which other Ms would only queue behind.
     patient: bool
@@ -93,6 +96,8 @@ class Machine(LoneWord):
     # The thread must end with its goroutine, which has left a mark on it.
     spoiled: bool
     has_run: bool
+    # The wait that it is starting is an event loop's, and not its goroutine's.
+    for_loop: bool
     # Written by the monitor: the goroutine's slice is over; a token is on its way.
     must_yield: bool
     token_sent: bool
@@ -120,7 +125,7 @@ class Machine(LoneWord):
         self.site_offset = immortal(Flag())
         self.ties = immortal(Flag())
         self.random = (clock() ^ address(self)) & 0x7FFFFFFF
-        self.sampled_site = self.next_id = self.last_id = 0
+        self.lives = self.sampled_site = self.next_id = self.last_id = 0
         self.interpreter_state = self.owner_id = self.native_id = self.ident = 0
         self.operations = self.wake_ups = self.started = self.ended = self.bound_waits = 0
         self.clear()
@@ -134,7 +139,7 @@ class Machine(LoneWord):
         self.reason = self.veto = None
         self.worker = self.ringing = self.patient = self.spoiled = self.has_run = False
         self.must_yield = self.token_sent = self.frozen = False
-        self.doing_chores = self.inspecting = self.at_gate = False
+        self.doing_chores = self.inspecting = self.at_gate = self.for_loop = False
         self.failed_spins = 0
 
     def random_below(self, limit: int) -> int:
@@ -260,8 +265,14 @@ class Scheduler(Lock):
     # The main thread, once it has slept in a wait.
     main: Machine | None
     main_ident: int
-    # Goroutines that something outside the runtime may wake.
-    outside_wakers: int
+    # The poller, once there is one, and the descriptor that rouses the resting M that sleeps on it.
+    epoll: Any
+    epoll_number: int
+    bell: int
+    listener: Machine | None
+    socket_waiters: LoneWord
+    polls: int
+    mailbox_ids: LoneWord
     # A wait has been bound while there were very many threads.
     maybe_crowd: bool
     started: bool
@@ -276,6 +287,9 @@ class Scheduler(Lock):
         self.max_threads = DEFAULT_MAX_THREADS
         self.attention = immortal(Flag())
         self.ids = immortal(LoneWord())
+        self.mailbox_ids = immortal(LoneWord())
+        self.epoll = None
+        self.epoll_number = self.bell = self.polls = 0
         self.clear()
 
     def clear(self) -> None:
@@ -300,8 +314,9 @@ class Scheduler(Lock):
         store(self.watch_until, NEVER)
         store(self.attention, 0)
         self.gate = immortal(LoneWord())
-        self.watcher = self.monitor = self.main = None
-        self.main_ident, self.outside_wakers, self.maybe_crowd = main_thread().ident or 0, 0, False
+        self.watcher = self.monitor = self.main = self.listener = None
+        self.main_ident, self.maybe_crowd = main_thread().ident or 0, False
+        self.socket_waiters = immortal(LoneWord())
         self.started = self.exiting = self.monitor_asleep = False
         self.shyness = self.shy_until = self.shy_since = self.shy_calls = 0
         self.debt = self.threads = self.starting = self.activations = self.handoffs = self.preemptions = 0
@@ -316,14 +331,16 @@ class Lease:
     """Lives in a thread's locals, and so frees its Machine when the thread ends."""
 
     machine: Machine
+    # Interpreted, the module's globals may be gone by the time that this is needed.
+    is_finalizing: Any
 
     def __init__(self, machine: Machine) -> None:
-        self.machine = machine
+        self.machine, self.is_finalizing = machine, is_finalizing
 
     def __del__(self) -> None:
         m = self.machine
         # In a forked child, and at exit, other threads' leases end on this one.
-        if current_machine() is m:
+        if not self.is_finalizing() and current_machine() is m:
             set_current_machine(None)
             free_machine(m)
 
@@ -347,6 +364,7 @@ def adopt_thread() -> Machine:
         m = immortal(Machine())
         sched.machines.append(m)
     m.interpreter_state, m.owner_id, m.native_id, m.ident = state, owner_id, get_native_id(), get_ident()
+    m.lives += 1
     set_current_machine(m)
     if not state:
         sched.orphans.append(m)

@@ -58,7 +58,7 @@ class BaseTimer(Waitable):
 
     __weakref__: object
     # For after_func: the call to start.
-    call: Any
+    deferred_call: Any
     # Guarded by the lock. `period` is 0 for a timer.
     active: bool
     when: int
@@ -67,7 +67,7 @@ class BaseTimer(Waitable):
 
     def __init__(self) -> None:
         Waitable.__init__(self)
-        self.call = self.alarm = None
+        self.deferred_call = self.alarm = None
         self.active = False
         self.when = self.period = 0
 
@@ -111,7 +111,11 @@ class BaseTimer(Waitable):
                 self._hand_over(current, CLOSED)
 
     def _update_alarm(self, m: Machine) -> None:
-        wanted = self.active and self.when != NEVER and (self.receivers is not None or self.call is not None)
+        wanted = (
+            self.active
+            and self.when != NEVER
+            and (self.receivers is not None or self.deferred_call is not None)
+        )
         alarm = self.alarm
         if alarm is not None:
             self.alarm = None
@@ -135,7 +139,7 @@ class BaseTimer(Waitable):
         return due / 1e9
 
     def _may_be_ready(self, operation: Operation) -> bool:
-        return self.call is None and self.receivers is None and self._is_due()
+        return self.deferred_call is None and self.receivers is None and self._is_due()
 
     def _attempt(self, operation: Operation, value: Any) -> Any:
         if self._may_be_ready(operation):
@@ -154,12 +158,12 @@ class BaseTimer(Waitable):
 
     def _dequeue(self, node: Node) -> None:
         self.receivers = remove_node(self.receivers, node)
-        if self.receivers is None and self.call is None:
+        if self.receivers is None and self.deferred_call is None:
             self._update_alarm(this_machine())
 
     def _ring(self, m: Machine) -> None:
         acquire(self)
-        call = self.call if self._is_due() else None
+        call = self.deferred_call if self._is_due() else None
         if call is not None:
             self._fire()
         while self._is_due() and (node := self.receivers) is not None:
@@ -219,6 +223,6 @@ def after_func[**P](
     check_startable(fn)
     timer: Timer = Timer.__new__(Timer)
     BaseTimer.__init__(timer)
-    timer.call = prepare_call(fn, args, kwargs)
+    timer.deferred_call = prepare_call(fn, args, kwargs)
     timer._change(True, delay, 0)
     return timer

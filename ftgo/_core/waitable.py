@@ -12,8 +12,9 @@ The word of a waiter:
     DONE     the result is there
     PARKED   the goroutine has left its thread; the waker must queue it
     BOUND    a thread is asleep in the wait; the waker must rouse it
+    POSTED   an event loop awaits it; the waker must post to its mailbox
 
-With neither of the last two, the waiter is still running and will see DONE for itself.
+With none of the last three, the waiter is still running and will see DONE for itself.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ from __future__ import annotations
 from typing import Any, Final, NoReturn, cast
 
 from ftgo._core.errors import refuse_copy
+from ftgo._core.mailbox import post
 from ftgo._core.markers import BLOCKED
 from ftgo._core.nodes import G, Node, Waiter
 from ftgo._core.processors import make_runnable, rouse
@@ -31,6 +33,7 @@ CLAIMED: Final[int] = 1
 DONE: Final[int] = 2
 PARKED: Final[int] = 4
 BOUND: Final[int] = 8
+POSTED: Final[int] = 16
 
 
 class Operation:
@@ -221,6 +224,8 @@ def wake(waiter: Waiter) -> None:
     elif state & BOUND:
         # The thread may have seen DONE and reused the waiter by now. A needless grant does no harm.
         rouse(waiter.machine)
+    elif state & POSTED:
+        post(waiter)
 
 
 def wake_all(latest: Waiter | None) -> None:

@@ -7,6 +7,7 @@ conclude() is the second phase.
 
 from __future__ import annotations
 
+from importlib import import_module
 from os import sched_yield
 from sys import intern
 from typing import Any, Final, cast, final
@@ -14,15 +15,15 @@ from typing import Any, Final, cast, final
 from ftgo._core.arguments import later, nanoseconds
 from ftgo._core.deadlock import FIRST_LOOK, DeadlockWatch, own_deadline
 from ftgo._core.hooks import hooks
-from ftgo._core.markers import BLOCKED, NEVER
+from ftgo._core.markers import BLOCKED, CLOSED, NEVER
 from ftgo._core.native import await_permit, clock, do_chores, has_chores, immortal, relax, set_bound_driver
 from ftgo._core.nodes import Alarm, Case, G, Node, Waiter
 from ftgo._core.processors import (
     earliest_alarm,
     leave_processor,
+    look_again,
     pass_gate,
     regain_processor,
-    watch_for,
     yield_processor,
 )
 from ftgo._core.state import CROWD, LOOSE, PINNED, RUNNING, Machine, sched, this_machine
@@ -112,7 +113,7 @@ def wait_on(source: Waitable | None, operation: Operation, value: Any, timeout: 
 def new_waiter(m: Machine, operation: Operation) -> Waiter:
     waiter: Waiter | None = m.goroutine
     # A G is busy if a finalizer or signal handler waits in the middle of the goroutine's own wait.
-    if waiter is None or waiter.operation is not None:
+    if waiter is None or waiter.operation is not None or m.for_loop:
         waiter = cast(Waiter, m.free_waiters.take())
         waiter.machine = m
     waiter.operation = operation
@@ -219,7 +220,7 @@ def block(m: Machine, waiter: Waiter, reason: str | None) -> None:
     if had_processor:
         leave_processor(m)
     elif m.goroutine is not None:
-        watch_for(earliest_alarm())  # Giving up a P would have seen to this.
+        look_again()  # Giving up a P would have seen to this.
     try:
         if not spin_until_done(m, waiter):
             sleep_until_done(m, waiter)
@@ -300,12 +301,12 @@ def run_chores(m: Machine) -> None:
             m.doing_chores = outer
 
 
-def abandon(m: Machine, waiter: Waiter) -> None:
-    """Ends a wait that an exception has cut short, leaving no effect that can be taken back."""
+def abandon(m: Machine, waiter: Waiter) -> bool:
+    """Ends a wait that an exception has cut short, and takes back its effect. Returns whether it had sent."""
     if claim(waiter):
         waiter.winner = None
         dismantle(m, waiter)
-        return
+        return False
     while not load(waiter) & DONE:
         sched_yield()
     winner = waiter.winner
@@ -316,6 +317,12 @@ def abandon(m: Machine, waiter: Waiter) -> None:
         acquire(source)
         source._undo(operation, value)
         source._unlock()
+    return operation.sending and value is not CLOSED
+
+
+def in_loop() -> Any:
+    """The module for waits from asyncio."""
+    return hooks.loops or import_module("ftgo._core.loops")
 
 
 def finish_now(waiter: Waiter) -> Waiter:

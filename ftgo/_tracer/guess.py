@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import partial
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 
-from ftgo._core.channel import View
+from ftgo._core.channel import Steps, View
 from ftgo._core.limits import Shared
 from ftgo._core.locks import ReadLock
 from ftgo._core.native import Primitive, get_verdict
@@ -14,9 +14,24 @@ from ftgo._core.waitable import Waitable
 from ftgo._tracer.sites import CALLS, CONSTANT, Site, find_sites
 
 WAITING_NAMES = frozenset(
-    {"send", "recv", "recv_ok", "select", "sleep", "result", "wait", "gosched", "lock", "park", "wait_for"}
+    {
+        "send",
+        "recv",
+        "recv_ok",
+        "select",
+        "sleep",
+        "result",
+        "wait",
+        "gosched",
+        "lock",
+        "park",
+        "wait_for",
+        "sendall",
+        "accept",
+        "dial",
+    }
 )
-WAITABLE: tuple[type, ...] = (Waitable, View, Primitive, ReadLock, Shared)
+WAITABLE: tuple[type, ...] = (Waitable, View, Primitive, ReadLock, Shared, Steps)
 # Methods of the built-in containers, which are taken to be just that.
 HARMLESS_METHODS = frozenset(
     name for kind in (list, dict, set, str, bytes, int, float) for name in vars(kind) if name[0] != "_"

@@ -17,7 +17,7 @@ from functools import partial
 from types import CodeType, FrameType, FunctionType, MethodType
 from typing import Any
 
-from ftgo._core.channel import Items, next_item
+from ftgo._core.channel import Items, Steps, next_item
 from ftgo._core.control import set_patient
 from ftgo._core.native import MODE_ENTRY, MODE_PROBE, Primitive, get_verdict, set_resolver, set_verdict
 from ftgo._core.places import CORE_FOLDER
@@ -61,7 +61,9 @@ def resolve(
     if type(target) is FunctionType:
         can_wait = has_twin(target, mode, (*args, *kwargs.values()))
     else:
-        can_wait = type(target) is Primitive and (target is not next_item or type(args[0]) is Items)
+        can_wait = type(target) is Primitive and (
+            target is not next_item or issubclass(type(args[0]), Items | Steps)
+        )
     if mode == MODE_PROBE:
         record(sys._getframe(1), can_wait or SETTING == "all")
     return target, args, kwargs

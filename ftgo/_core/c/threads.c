@@ -4,16 +4,19 @@
 #include <internal/pycore_ceval.h>
 #include <internal/pycore_pystate.h>
 #include <linux/futex.h>
+#include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/syscall.h>
 
 /* A permit is a Word on which its one owner sleeps until any thread grants it. Unlike threading.Lock, a sleep
  * that a signal interrupts returns before the handlers run, so that they may sleep on the same permit. */
-enum { WITHHELD, GRANTED, ASLEEP };
+enum { WITHHELD, GRANTED, ASLEEP, LISTENING /* plus the descriptor of an eventfd */ };
 #define PERMIT ((int *)FTGO_BITS(args[0]))
 
 FUNCTION(grant, 1) {
-    if (__atomic_exchange_n(PERMIT, GRANTED, __ATOMIC_SEQ_CST) == ASLEEP)
-        syscall(SYS_futex, PERMIT, FUTEX_WAKE_PRIVATE, 1);
+    int old = __atomic_exchange_n(PERMIT, GRANTED, __ATOMIC_SEQ_CST);
+    if (old == ASLEEP) syscall(SYS_futex, PERMIT, FUTEX_WAKE_PRIVATE, 1);
+    if (old >= LISTENING) eventfd_write(old - LISTENING, 1);
     Py_RETURN_NONE;
 }
 
@@ -27,6 +30,19 @@ FUNCTION(await_permit, 2) {
     __atomic_store_n(PERMIT, WITHHELD, __ATOMIC_SEQ_CST);
     Py_END_ALLOW_THREADS
     Py_RETURN_NONE;
+}
+
+FUNCTION(await_permit_or_events, 4) {
+    i64 deadline = INTEGER(1), left = Py_MAX(deadline - ftgo_clock(), 0);
+    struct pollfd watched[] = {{INTEGER(2), POLLIN}, {INTEGER(3), POLLIN}};
+    eventfd_t rings;
+    Py_BEGIN_ALLOW_THREADS
+    if (__sync_bool_compare_and_swap(PERMIT, WITHHELD, LISTENING + watched[1].fd))
+        ppoll(watched, 2, deadline == INT64_MAX ? NULL : &(struct timespec){left / 1000000000, left % 1000000000}, NULL);
+    __atomic_store_n(PERMIT, WITHHELD, __ATOMIC_SEQ_CST);
+    if (watched[1].revents) eventfd_read(watched[1].fd, &rings);
+    Py_END_ALLOW_THREADS
+    return PyBool_FromLong(watched[0].revents & POLLIN);
 }
 
 #define THREAD ((PyThreadState *)(intptr_t)INTEGER(0) ?: PyThreadState_Get())
@@ -80,7 +96,7 @@ FUNCTION(reserve_threads, 0) {
 
 static PyMethodDef functions[] = {ENTRY(grant), ENTRY(await_permit), ENTRY(thread_handles), ENTRY(is_attached),
                                   ENTRY(has_chores), ENTRY(do_chores), ENTRY(drop_on_thread),
-                                  ENTRY(reserve_threads), {NULL}};
+                                  ENTRY(reserve_threads), ENTRY(await_permit_or_events), {NULL}};
 
 int add_threads(PyObject *module) {
     return PyModule_AddFunctions(module, functions);
