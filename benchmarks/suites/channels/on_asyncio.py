@@ -46,6 +46,13 @@ async def consume(items: Queue[int], count: int) -> int:
     return total
 
 
+async def consume_nowait(items: Queue[int], count: int) -> int:
+    total = 0
+    for _ in range(count):
+        total += await items.get() if items.empty() else items.get_nowait()
+    return total
+
+
 async def join(tasks: list[Task[int]]) -> int:
     """Cheaper than `gather`, which adds a callback to every task."""
     total = 0
@@ -102,9 +109,7 @@ async def buffer(size: int) -> int:
 async def buffer_nowait(size: int) -> int:
     items = Queue[int](BUFFER)
     producer = create_task(produce_nowait(items, size))
-    total = 0
-    for _ in range(size):
-        total += await items.get() if items.empty() else items.get_nowait()
+    total = await consume_nowait(items, size)
     await producer
     return total
 
