@@ -28,8 +28,7 @@ def nanoseconds(duration: Any, name: str) -> int:
         return NEVER
     if seconds <= 0:
         return 0
-    whole: int = int(seconds * 1e9)
-    return whole + 1  # Rounded up: a wait is never short.
+    return max(int(seconds * 1e9 + 0.5), 1)
 
 
 def as_seconds(duration: Any, name: str) -> object:

@@ -42,6 +42,8 @@ __all__ = [
 
 # Go's figure.
 STARVATION: Final[int] = 1_000_000
+UNCHECKED_HOLDS: Final[int] = 7
+BRIEF_HOLDS: Final[int] = 3_000
 # The runs of pauses double up to these. In all, a Mutex's last about as long as parking and waking do.
 MUTEX_SPIN: Final[int] = 8
 SPIN_LOCK_SPIN: Final[int] = 256
@@ -79,11 +81,15 @@ class BaseMutex(Guard):
     held: bool
     prompted: bool
     patience: int
+    # When an unlock last read the clock, and how many more may skip it.
+    checked_at: int
+    unchecked: int
 
     def __init__(self) -> None:
         Waitable.__init__(self)
         self.held = self.prompted = False
         self.patience = STARVATION
+        self.checked_at = self.unchecked = 0
 
     def locked(self) -> bool:
         return self.held
@@ -114,7 +120,7 @@ class BaseMutex(Guard):
         first = cast("Waiter | None", self.receivers)
         if first is None:
             release(self)
-        elif clock() - first.since >= self.patience:
+        elif self._is_starving(first):
             self._advance()
             self._unlock()
         else:
@@ -123,6 +129,17 @@ class BaseMutex(Guard):
             release(self)
             if needed:
                 self._prompt(first)
+
+    def _is_starving(self, first: Waiter) -> bool:
+        if self.unchecked and self.prompted:
+            self.unchecked -= 1
+            return False
+        now = clock()
+        starving: bool = now - first.since >= self.patience
+        # The clock costs as much as a lock and unlock, so a run of very short holds shares one reading.
+        self.unchecked = UNCHECKED_HOLDS if not starving and now - self.checked_at < BRIEF_HOLDS else 0
+        self.checked_at = now
+        return starving
 
     def _prompt(self, waiter: Waiter) -> None:
         # A thread calls _advance() before it sleeps too, so one that is not yet BOUND is not missed.
@@ -168,9 +185,10 @@ class PlainMutex(BaseMutex):
                 for _ in range(pauses):
                     relax()
                 pauses *= 2
-        if not self.held and self._try(LOCKING, None):
-            return None
-        return wait_on(self, LOCKING, None, None, None)
+        acquire(self)
+        was_held, self.held = self.held, True
+        release(self)
+        return wait_on(self, LOCKING, None, None, None) if was_held else None
 
     def _release(self) -> None:
         acquire(self)

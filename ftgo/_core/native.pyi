@@ -68,8 +68,8 @@ def disown(thing: object, /) -> None:
 def pin(thing: object, /) -> None:
     """On 3.14, makes a code object or a top-level function immortal, as 3.13 does itself. Any thread may."""
 
-def shard_get(shards: tuple[dict[Any, Any], ...], index: int, key: object, default: object, /) -> Any:
-    """`shards[index].get(key, default)`, without a reference to the shard."""
+def shard_get(shards: int, index: int, key: object, default: object, /) -> Any:
+    """`shards[index].get(key, default)` for the tuple at an address, counting no reference to it or the shard."""
 
 def special_method(thing: object, name: str, /) -> Any:
     """A method of its type, bound as the interpreter binds `__enter__`; or None."""

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Any, Final
 
 from ftgo._core.markers import BLOCKED
-from ftgo._core.native import shard_get
+from ftgo._core.native import address, shard_get
 
 __all__ = ["SHARD_COUNT", "Shards", "shard_of"]
 
@@ -30,9 +30,11 @@ def shard_of(key: object) -> int:
 
 class Shards:
     dictionaries: tuple[dict[Any, Any], ...]
+    # Passing the tuple itself would count a reference to it.
+    location: int
 
     def __init__(self, dictionaries: tuple[dict[Any, Any], ...]) -> None:
-        self.dictionaries = dictionaries
+        self.dictionaries, self.location = dictionaries, address(dictionaries)
 
     def get(self, key: Any, default: Any = None) -> Any:
         return self._find(key, default)
@@ -47,4 +49,4 @@ class Shards:
         return self._find(key, BLOCKED) is not BLOCKED
 
     def _find(self, key: object, default: object) -> Any:
-        return shard_get(self.dictionaries, shard_index(key), key, default)
+        return shard_get(self.location, shard_index(key), key, default)

@@ -134,10 +134,10 @@ static inline void ftgo_disown(PyObject *object) {
 
 #define ftgo_has_finalizer(object) (Py_TYPE(object)->tp_finalize != NULL)
 
-static inline PyObject *ftgo_shard_get(PyObject *shards, i64 index, PyObject *key, PyObject *fallback) {
+static inline PyObject *ftgo_shard_get(i64 shards, i64 index, PyObject *key, PyObject *fallback) {
     PyObject *value;
-    if (shards == Py_None) return PyErr_Format(PyExc_TypeError, "the object was not initialised");
-    return PyDict_GetItemRef(PyTuple_GET_ITEM(shards, index), key, &value) ? value : Py_NewRef(fallback);
+    if (!shards) return PyErr_Format(PyExc_TypeError, "the object was not initialised");
+    return PyDict_GetItemRef(PyTuple_GET_ITEM(ftgo_at_address(shards), index), key, &value) ? value : Py_NewRef(fallback);
 }
 
 static inline PyObject *ftgo_special_method(PyObject *object, PyObject *name) {

@@ -32,7 +32,7 @@ cdef extern from "inline.h":
     object exchange "ftgo_exchange"(list, long long, object)
     void disown "ftgo_disown"(object)
     bint has_finalizer "ftgo_has_finalizer"(object)
-    object shard_get "ftgo_shard_get"(tuple, long long, object, object)
+    object shard_get "ftgo_shard_get"(long long, long long, object, object)
     object special_method "ftgo_special_method"(object, object)
     void pin "ftgo_pin"(object)
 
