@@ -1,31 +1,10 @@
-"""The programs in examples/, run as a user runs them."""
-
 import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
-
-
-def run_example(name: str, *arguments: object, procs: int = 2) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        [sys.executable, EXAMPLES / name, *map(str, arguments)],
-        env=os.environ | {"FTGO_MAXPROCS": str(procs)},
-        capture_output=True,
-        text=True,
-        timeout=50,
-        check=False,
-    )
-
-
-def output_of(name: str, *arguments: object, procs: int = 2) -> str:
-    finished = run_example(name, *arguments, procs=procs)
-    assert (finished.returncode, finished.stderr) == (0, "")
-    return finished.stdout
+from tests.examples.support import complaint_of, output_of
 
 
 def test_survey_ranks_imports_and_functions(tmp_path: Path) -> None:
@@ -87,17 +66,10 @@ def test_survey_reports_and_skips_what_it_cannot_parse(tmp_path: Path) -> None:
     assert "line 2" in skipped["syntax"]
 
 
-@pytest.mark.parametrize(("name", "complaint"), [("missing", "is not a folder"), (".", "no .py files")])
-def test_survey_says_when_there_is_nothing_to_survey(tmp_path: Path, name: str, complaint: str) -> None:
-    finished = run_example("survey.py", tmp_path / name)
-
-    assert finished.returncode != 0
-    assert complaint in finished.stderr
-
-
-def test_million_parks_and_wakes_every_goroutine() -> None:
-    # Few enough for a thread each, which is what they take with rewriting off.
-    output = output_of("million.py", 200)
-
-    assert output.startswith("200 goroutines are waiting")
-    assert output.endswith("the sum is 20,100\n")
+@pytest.mark.parametrize(
+    ("name", "status", "complaint"), [("missing", 2, "is not a folder"), (".", 1, "no .py files")]
+)
+def test_survey_says_when_there_is_nothing_to_survey(
+    tmp_path: Path, name: str, status: int, complaint: str
+) -> None:
+    assert complaint in complaint_of("survey.py", tmp_path / name, status=status)
