@@ -1,4 +1,4 @@
-"""Load CSV files with the same columns into one SQLite table, as text.
+"""Load CSV files with the same columns into one SQLite table. Every row under the header is loaded, as text.
 
 The files are parsed in parallel, and one writer commits their rows in batches. A batch that is slow to fill is
 committed as it is, so a pipe can be loaded while it is being written. An error leaves earlier batches in place.
@@ -64,7 +64,7 @@ class Parser:
 
     def read(self, path: Path, rows: Sender[Row], ctx: Context) -> None:
         with path.open(encoding=self.encoding, newline="") as file:
-            records = csv.reader(file, delimiter=self.delimiter, strict=True)
+            records = csv.reader(file, delimiter=self.delimiter, skipinitialspace=True, strict=True)
             try:
                 for row in self.parse(records):
                     rows.send(row, ctx=ctx)
@@ -136,7 +136,7 @@ def main() -> None:
                 print(f"Committed {committed:,} rows", flush=True)
     except (BadFile, OSError, LookupError, sqlite3.Error) as error:
         sys.exit(f"Stopped with {committed:,} rows committed: {error}")
-    print(f"Loaded {committed:,} rows into {options.table}")
+    print(f"Loaded {committed:,} rows into {options.table}" if committed else "There are no rows to load")
 
 
 if __name__ == "__main__":

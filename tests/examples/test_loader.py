@@ -62,6 +62,7 @@ def test_files_saved_in_different_ways_give_the_same_rows(database, save):
         "name,code\rZoë,007",
         '"name","code"\n"Zoë","007"\n',
         "\n,\n name , code \n\nZoë,007\n,\n",
+        'name, code\nZoë, "007"\n',
         "code,name\n007,Zoë\n",
         "name,code,,\nZoë,007,,\n",
         ",name,code\n,Zoë,007\n",
@@ -71,6 +72,10 @@ def test_files_saved_in_different_ways_give_the_same_rows(database, save):
     output_of("loader.py", database, "people", *(save(form, f"{n}.csv") for n, form in enumerate(forms)))
 
     assert rows_in(database) == [{"name": "Zoë", "code": "007"}] * len(forms)
+
+
+def test_a_header_alone_loads_nothing(database, save):
+    assert output_of("loader.py", database, "people", save("name,code\n")) == "There are no rows to load\n"
 
 
 def test_options_describe_other_dialects(database, save):
