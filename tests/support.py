@@ -88,14 +88,16 @@ def assert_freed(reference):
 
 
 def retained(fn, *args):
-    """Bytes that the call allocated and that are still in use, its result included, after a collection."""
-    tracemalloc.start()
+    """Bytes that test code allocated during the call and that are still in use, its result included."""
+    tracemalloc.start(12)
     try:
         _result = fn(*args)
         gc.collect()
-        return tracemalloc.get_traced_memory()[0]
+        snapshot = tracemalloc.take_snapshot()
     finally:
         tracemalloc.stop()
+    own = snapshot.filter_traces([tracemalloc.Filter(True, f"{ROOT}/tests/*", all_frames=True)])
+    return sum(trace.size for trace in own.traces)
 
 
 def in_thread(fn, *args):

@@ -231,8 +231,8 @@ def test_parent_keeps_nothing_of_what_has_ended(use):
 
     with cancellable() as parent:
         repeat(10)
-        # Other threads' allocations count too, but only a leak shows every time.
-        assert any(retained(repeat, 1000) < 40_000 for _ in range(3))
+        # Each thread may fill a cache of nodes. A leak is at least 100 bytes a use.
+        assert retained(repeat, 3000) < 150_000
 
 
 def test_ended_parent_lets_go_of_its_children():

@@ -33,12 +33,12 @@ def outcome(fn, *args, **kwargs):
     before = runtime.stats()
     try:
         value = go(fn, *args, **kwargs).result()
-        seen = re.sub(r"0x[0-9a-f]+", "", repr(list(value) if isinstance(value, Iterator) else value))
+        seen = repr(list(value) if isinstance(value, Iterator) else value)
     except BaseException as error:
         seen = describe(error, skip=1)
     after = runtime.stats()
     return {
-        "seen": seen,
+        "seen": json.loads(re.sub(r"0x[0-9a-f]+", "", json.dumps(seen))),
         "twins": after.twins - before.twins,
         "bound": after.bound_waits - before.bound_waits,
     }
