@@ -6,8 +6,10 @@ direct and can be inlined, and their annotations are restated as Cython's types:
 - A class that has no base, or a base in the core, becomes an extension type with its annotated fields.
 - A function becomes a C function unless its file lists it in `__all__`. So does a method, unless its class is
   listed and its name is public.
-- In fields, C functions and annotated variables, `int` is 64 bits, and `bool` and `float` are C's. Any
-  annotation but those, `list`, `tuple` and the core's classes means "any object".
+- In fields, C functions and annotated variables, `int` is 64 bits and `Small` 32, and `bool` and `float` are
+  C's. Any annotation but those, `list`, `tuple` and the core's classes means "any object".
+- A final class gets its own copy of the public methods that it inherits, because the interpreter specialises a
+  call of a C method only for that method's exact class.
 - An annotated module variable is a C variable, which Python cannot import.
 - `cast` is not checked, and `assert` is dropped.
 
@@ -17,13 +19,14 @@ pointer at every file boundary.
 
 import ast
 import re
+from copy import deepcopy
 from pathlib import Path
 
 from Cython.Compiler.Main import CompilationOptions, compile_single
 
 CORE = Path("ftgo/_core")
 DECLARATIONS = CORE / "c" / "inline.pxd"
-C_TYPES = {"int": "cython.longlong", "bool": "cython.bint", "float": "cython.double"}
+C_TYPES = {"int": "cython.longlong", "bool": "cython.bint", "float": "cython.double", "Small": "cython.int"}
 CLASS_DECORATORS = {"final": "cython.final", "untracked": "cython.no_gc"}
 DIRECTIVES = {
     "language_level": 3,
@@ -140,6 +143,7 @@ def join_sources() -> str:
     classes = set(re.findall(r"ctypedef class [\w.]+\.(\w+)", declarations))
     inlined = classes | set(re.findall(r'(\w+) "ftgo_', declarations))
     add_definitions(modules, classes, set(inlined))
+    copy_inherited(modules)
     lines = [
         "import cython, importlib, typing",
         f"from cython.cimports.inline import {', '.join(sorted(inlined))}",
@@ -176,6 +180,23 @@ def add_definitions(modules: list[ast.Module], classes: set[str], defined: set[s
             ast.unparse(base).partition("[")[0] in classes for base in node.bases
         ):
             classes.add(node.name)
+
+
+def copy_inherited(modules: list[ast.Module]) -> None:
+    methods: dict[str, dict[str, ast.FunctionDef]] = {}
+    for module in modules:
+        for node in (node for node in module.body if isinstance(node, ast.ClassDef)):
+            base = ast.unparse(node.bases[0]).partition("[")[0] if node.bases else ""
+            own = {each.name: each for each in node.body if isinstance(each, ast.FunctionDef)}
+            methods[node.name] = methods.get(base, {}) | own
+            if node.name in listed(module, "__all__") and "final" in map(ast.unparse, node.decorator_list):
+                node.body += [
+                    deepcopy(method)
+                    for name, method in methods[node.name].items()
+                    if name not in own
+                    and (name == "__exit__" or not name.startswith("_"))
+                    and not method.decorator_list
+                ]
 
 
 def check_typed(source: str, c_source: str) -> None:

@@ -17,6 +17,7 @@ OPTIONS = {
         "-Wno-unused",
         "-fno-lto",
         "-Wno-stringop-overflow",
+        "-Wno-array-bounds",
     ],
 }
 

@@ -127,7 +127,7 @@ def list_rows() -> list[tuple[Any, ...]]:
         if running is not None and waiter is running:  # Tied to its thread, it may have yielded all the same.
             stack += twin_stack(running)
         on_threads.add(running)
-        rows.append(make_row(handle, state, m.reason, stack, m.ident))
+        rows.append(make_row(handle, running, state, m.reason, stack, m.ident))
     g: G
     for g in G_POOL.made:
         handle = g.handle
@@ -136,7 +136,7 @@ def list_rows() -> list[tuple[Any, ...]]:
         state = "not yet started" if g.fresh else "runnable"
         if is_waiting(g) and (operation := g.operation) is not None:
             state = operation.reason
-        rows.append(make_row(handle, state, None, twin_stack(g), 0))
+        rows.append(make_row(handle, g, state, None, twin_stack(g), 0))
     return rows
 
 
@@ -150,8 +150,8 @@ def twin_stack(g: G) -> list[tuple[Any, Any]]:
 
 
 def make_row(
-    handle: Goroutine[Any] | None, state: str, reason: object, stack: object, ident: int
+    handle: Goroutine[Any] | None, g: G | None, state: str, reason: object, stack: object, ident: int
 ) -> tuple[Any, ...]:
-    if handle is None:
+    if handle is None or g is None:
         return 0, state, None, stack, None, ident
-    return handle.number, state, reason, stack, (handle.site_code, handle.site_offset), ident
+    return handle.number, state, reason, stack, (g.site_code, g.site_offset), ident

@@ -109,6 +109,14 @@ class Chan[T](Waitable):
     def __class_getitem__(cls, item: object) -> GenericAlias:
         return GenericAlias(cls, item)
 
+    @property
+    def __orig_class__(self) -> object:
+        return type(self)
+
+    @__orig_class__.setter
+    def __orig_class__(self, alias: object) -> None:
+        """`Chan[T]()` sets this, and an AttributeError would cost more than the channel."""
+
     @waits
     def send(self, value: T, /, *, timeout: Duration | None = None, ctx: Context | None = None) -> None:
         """Waits for a receiver or for room. Raises ChanClosed if the channel is closed, or closes meanwhile."""

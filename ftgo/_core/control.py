@@ -8,7 +8,7 @@ from typing import cast
 from ftgo._core.cpus import default_procs, usable_cores
 from ftgo._core.hooks import hooks
 from ftgo._core.monitor import run_monitor, send_token, wake_monitor
-from ftgo._core.native import current_machine, immortal, is_attached, watch_thread
+from ftgo._core.native import current_machine, immortal, is_attached, set_attention, watch_thread
 from ftgo._core.nodes import ALARM_POOL, CASE_POOL, G_POOL, WAITER_POOL, Node, NodePool
 from ftgo._core.poller import reopen_poller
 from ftgo._core.processors import look_again, reassign, rouse
@@ -19,7 +19,6 @@ from ftgo._core.waitable import CLAIMED
 from ftgo._core.words import acquire, add, fetch_or, load, release, reset_lock, store
 
 __all__ = [
-    "ATTENTION",
     "add_tie",
     "ask_machines_to_stop",
     "processor_count",
@@ -28,8 +27,6 @@ __all__ = [
     "start_runtime",
     "thread_limit",
 ]
-
-ATTENTION = sched.attention
 
 
 def start_runtime() -> None:
@@ -122,7 +119,7 @@ def set_patient(patient: bool) -> None:
 def ask_machines_to_stop() -> bool:
     """Has every M freeze at its next checkpoint. Returns whether each has, or is asleep in the OS."""
     sched.exiting = True
-    store(sched.attention, 1)
+    set_attention(True)
     p: Processor
     for p in sched.processors:
         p.nudged = True

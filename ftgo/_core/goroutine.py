@@ -6,7 +6,7 @@ from contextvars import Context as VariableContext
 from contextvars import copy_context
 from functools import partial
 from sys import modules
-from types import CodeType, FunctionType, GenericAlias
+from types import FunctionType, GenericAlias
 from typing import TYPE_CHECKING, Any, Final, NoReturn, cast, final
 
 from ftgo._core.declare import waits
@@ -66,9 +66,6 @@ class Goroutine[R](Event):
     """The handle that `go` returns. The goroutine runs whether or not the handle is kept."""
 
     number: int
-    # Where go() was called.
-    site_code: CodeType | None
-    site_offset: int
 
     def __init__(self) -> None:
         raise TypeError("a Goroutine is started with go(fn, ...)")
@@ -118,9 +115,9 @@ class Goroutine[R](Event):
         self._set(outcome)
         self._unlock()
 
-    def _failure(self, error: BaseException) -> object:
+    def _failure(self, error: BaseException, g: G) -> object:
         disown(self)  # The failure is reported when the handle goes, whichever thread drops it.
-        return Failure(error, self.number, self.site_code, self.site_offset)
+        return Failure(error, self.number, g.site_code, g.site_offset)
 
 
 def go[**P, R](fn: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Goroutine[R]:
@@ -216,8 +213,9 @@ def new_g(
         pin_if_hot(m, task, code)
     m.next_id += 1
     handle.receivers = handle.to_wake = None
-    handle.outcome, handle.number, handle.site_code, handle.site_offset = BLOCKED, m.next_id, code, offset
+    handle.outcome, handle.number = BLOCKED, m.next_id
     g = cast(G, m.free_gs.take())
+    g.site_code, g.site_offset = code, offset
     g.task, g.value, g.thread_state, g.handle, g.fresh = task, args, context, handle, True
     if m.goroutine is None:  # Then another thread is sure to drop these.
         disown(handle)

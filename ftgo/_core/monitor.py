@@ -29,6 +29,7 @@ from ftgo._core.native import (
     immortal,
     is_attached,
     reserve_threads,
+    set_attention,
 )
 from ftgo._core.poller import ask_poller
 from ftgo._core.processors import (
@@ -48,7 +49,7 @@ from ftgo._core.processors import (
 from ftgo._core.scheduler import run_machine
 from ftgo._core.state import CROWD, LOOSE, PINNED, RUNNING, SLICE, Machine, Processor, sched, this_machine
 from ftgo._core.system import is_runnable
-from ftgo._core.words import acquire, compare_and_swap, holds_lock, load, release, store
+from ftgo._core.words import acquire, compare_and_swap, holds_lock, load, release
 
 __all__ = ["checkpoint", "run_monitor"]
 
@@ -178,8 +179,7 @@ class Monitor:
     def patrol(self, now: int, elapsed: int, new_slice: bool) -> bool:
         """Looks at every P. Returns whether something needs another look soon."""
         urgent = False
-        if load(sched.attention):
-            store(sched.attention, 0)
+        set_attention(False)
         p: Processor
         for p in sched.processors:
             # An idle P's watcher is more punctual.
@@ -247,7 +247,7 @@ class Monitor:
             rouse(m)
         for p in stranded:
             while (g := p.queue.pop()) is not None:
-                sched.backlog.push(g, g, 1)
+                sched.backlog.push(g)
                 wake_processor()
         if stuck and has_shared_work() and not self.warned_of_cap and not sched.exiting:
             self.warned_of_cap = True
@@ -297,7 +297,7 @@ def inspect_processor(p: Processor) -> bool:
     m.must_yield = True
     if not p.asked_at:
         p.asked_at = p.running_for
-        store(sched.attention, 1)
+        set_attention(True)
         return True
     if p.running_for - p.asked_at >= SLICE:
         return retake(p, m, True)

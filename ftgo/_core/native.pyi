@@ -13,7 +13,7 @@ class LoneWord(Word):
     """A word with a cache line to itself."""
 
 class Flag(LoneWord):
-    """A word that C code reads, whatever the supplier of the others. It is true while it is not 0."""
+    """A word that C code reads, whatever the supplier of the others."""
 
 def load(word: Word, /) -> int: ...
 def store(word: Word, value: int, /) -> None: ...
@@ -59,6 +59,12 @@ def at_address(address: int, /) -> Any:
 def peek(slots: list[Any], index: int, /) -> Any:
     """Reads a list of immortal objects that is never resized."""
 
+def poke(slots: list[Any], index: int, item: object, /) -> None:
+    """Writes to such a list."""
+
+def prefetch(thing: object, /) -> None:
+    """Starts to bring an object into the cache."""
+
 def exchange(slots: list[Any], index: int, item: object, /) -> Any:
     """Replaces an item without the list's lock, and returns the old one."""
 
@@ -78,6 +84,10 @@ def has_finalizer(thing: object, /) -> bool: ...
 
 # Threads.
 
+# Twins call checkpoint() while this is true. It is an int, changed in place, since the interpreter tests one inline.
+ATTENTION: int
+
+def set_attention(wanted: bool, /) -> None: ...
 def current_machine() -> Any: ...
 def set_current_machine(machine: object, /) -> None: ...
 def thread_handles() -> tuple[int, int]:

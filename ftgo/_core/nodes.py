@@ -9,13 +9,17 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Final, final
 
 from ftgo._core.declare import untracked
-from ftgo._core.native import immortal
+from ftgo._core.native import immortal, prefetch
 from ftgo._core.words import Lock, Word, acquire, release
 
 if TYPE_CHECKING:
+    from types import CodeType
+
     from ftgo._core.goroutine import Goroutine
     from ftgo._core.state import Machine
     from ftgo._core.waitable import Operation, Waitable
+
+    type Small = int
 
 # Nodes move between a thread's cache and the shared pool this many at a time.
 BATCH: Final[int] = 64
@@ -51,7 +55,7 @@ class Waiter(Node):
     winner: Node | None
     # The thread to wake, once the word says BOUND.
     machine: Machine | None
-    # The next waiter to wake, or the next in a shared run queue.
+    # The next waiter to wake.
     link: Waiter | None
     # When it joined the queue of a lock; for an event loop, the number of its mailbox.
     since: int
@@ -73,14 +77,17 @@ class G(Waiter):
     # While `fresh`, the function, with its arguments in `value`; then its twin's generator, if it has one.
     task: Any
     fresh: bool
+    # Where go() was called.
+    site_offset: Small
+    site_code: CodeType | None
     thread_state: object
     # None while the G is in a pool.
     handle: Goroutine[Any] | None
 
     def __init__(self) -> None:
         Waiter.__init__(self)
-        self.task = self.thread_state = None
-        self.fresh = False
+        self.task = self.thread_state = self.site_code = None
+        self.fresh, self.site_offset = False, 0
         self.handle = None
 
 
@@ -164,6 +171,7 @@ class NodeCache:
             self.count = BATCH
         self.first, node.sibling = node.sibling, None
         self.count -= 1
+        prefetch(self.first)
         return node
 
     def put(self, node: Node) -> None:

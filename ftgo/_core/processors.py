@@ -36,7 +36,9 @@ def rouse(m: Machine | None) -> None:
 def make_runnable(g: G) -> None:
     m = cast("Machine | None", current_machine())
     if m is None or not compare_and_swap(m, RUNNING, PINNED):
-        (sched.backlog if g.fresh else sched.woken).push(g, g, 1)
+        if not g.fresh and sched.waker is not m:
+            sched.waker = m
+        (sched.backlog if g.fresh else sched.woken).push(g)
         wake_processor()
         return
     p = m.processor
@@ -45,7 +47,7 @@ def make_runnable(g: G) -> None:
     if not m.ringing:
         stealable = p.queue.push_next(g)
     elif p.crowded:
-        sched.woken.push(g, g, 1)
+        sched.woken.push(g)
     else:
         stealable = not p.queue.is_empty()
         p.queue.push(g)

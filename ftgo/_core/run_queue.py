@@ -16,83 +16,73 @@ take the back of the nest, where the biggest subtrees are.
 
 from __future__ import annotations
 
-from typing import Any, cast, final
+from typing import Any, Final, cast, final
 
 from ftgo._core.declare import untracked
-from ftgo._core.native import address, at_address, exchange, immortal, peek
+from ftgo._core.native import address, at_address, immortal, peek, poke, prefetch
 from ftgo._core.nodes import G
-from ftgo._core.words import Lock, LoneWord, acquire, compare_and_swap, load, publish, release, store, swap
+from ftgo._core.words import Lock, LoneWord, acquire, compare_and_swap, load, release, store, swap
+
+# A shared queue starts with this many slots. Once empty, it gives back any beyond the second number.
+FIRST_SLOTS: Final[int] = 16
+KEPT_SLOTS: Final[int] = 1 << 17
 
 
 @final
 @untracked
 class SharedQueue(Lock):
-    """First in, first out, chained through `link`."""
+    """A growing ring under a lock. In a linked list, each G moved would be a cache miss with the lock held."""
 
-    # Guarded by the lock. `size` may be read without it.
-    first: G | None
-    last: G | None
+    # Guarded by the lock: the Gs are the `count` slots from `start`. `size` is `count` as of the last unlock.
+    slots: list[Any]
+    start: int
+    count: int
     size: LoneWord
 
     def __init__(self) -> None:
-        self.first = self.last = None
+        self.slots = [None] * FIRST_SLOTS
+        self.start = self.count = 0
         self.size = immortal(LoneWord())
 
-    def push(self, first: G, last: G, count: int) -> None:
-        """Appends a chain."""
-        last.link = None
+    def push(self, g: G) -> None:
         acquire(self)
-        if self.last is None:
-            self.first = first
-        else:
-            self.last.link = first
-        self.last = last
-        store(self.size, load(self.size) + count)
-        release(self)
+        self.add(g, False)
+        self.unlock()
 
-    def push_front(self, first: G, last: G, count: int) -> None:
-        acquire(self)
-        last.link, self.first = self.first, first
-        if self.last is None:
-            self.last = last
-        store(self.size, load(self.size) + count)
-        release(self)
-
-    def pop_back(self, share: int) -> G | None:
-        """Removes a chain of the last one in every `share`, rounded up. It walks the whole queue."""
+    def pop(self, from_back: bool) -> G | None:
         if not load(self.size):
             return None
+        g: G | None = None
         acquire(self)
-        kept = load(self.size) - (load(self.size) + share - 1) // share
-        taken: G | None = self.first
-        self.last = None
-        for _ in range(kept):
-            self.last, taken = taken, cast("G | None", cast(G, taken).link)
-        if self.last is None:
-            self.first = None
-        else:
-            self.last.link = None
-        publish(self.size, kept)
-        release(self)
-        return taken
+        if self.count:
+            g = self.item(self.count - 1 if from_back else 0)
+            self.drop(1, from_back)
+        self.unlock()
+        return g
 
-    def pop(self, most: int) -> G | None:
-        """Removes a chain of up to `most`."""
-        if not load(self.size):
-            return None
-        acquire(self)
-        first = last = self.first
-        if last is not None:
-            count = 1
-            while count < most and last.link is not None:
-                last = cast(G, last.link)
-                count += 1
-            self.first, last.link = cast("G | None", last.link), None
-            if self.first is None:
-                self.last = None
-            publish(self.size, load(self.size) - count)
+    # These need the lock.
+
+    def item(self, index: int) -> G:
+        return cast(G, peek(self.slots, (self.start + index) & (len(self.slots) - 1)))
+
+    def add(self, g: G, at_front: bool) -> None:
+        if self.count == len(self.slots):
+            self.slots = self.slots * 2  # Whichever copy an index now falls in, it finds the same G.
+        if at_front:
+            self.start -= 1
+        poke(self.slots, (self.start + (0 if at_front else self.count)) & (len(self.slots) - 1), g)
+        self.count += 1
+
+    def drop(self, count: int, from_back: bool) -> None:
+        self.count -= count
+        if not from_back:
+            self.start += count
+        if not self.count and len(self.slots) > KEPT_SLOTS:
+            self.slots = [None] * FIRST_SLOTS
+
+    def unlock(self) -> None:
+        store(self.size, self.count)
         release(self)
-        return first
 
 
 @final
@@ -136,17 +126,17 @@ class RunQueue:
         while True:
             head, tail = load(self.head), load(self.tail)
             if tail - head < self.capacity:
-                exchange(self.slots, tail & (self.capacity - 1), g)
+                poke(self.slots, tail & (self.capacity - 1), g)
                 store(self.tail, tail + 1)
                 return
             half = self.capacity // 2
             if compare_and_swap(self.head, head, head + half):
                 # Only this thread writes slots, so it may read them after the swap.
-                first = g
-                for position in range(head + half - 1, head - 1, -1):
-                    earlier = self.slot(position)
-                    earlier.link, first = first, earlier
-                self.overflow.push(first, g, half + 1)
+                acquire(self.overflow)
+                for position in range(head, head + half):
+                    self.overflow.add(self.slot(position), False)
+                self.overflow.add(g, False)
+                self.overflow.unlock()
                 return
 
     def slot(self, position: int) -> G:
@@ -163,16 +153,33 @@ class RunQueue:
         while g is None:
             head = load(self.head)
             if head == load(self.tail):
-                return self.nest.pop(1)
+                return self.nest.pop(False)
             g = self.slot(head)
             if not compare_and_swap(self.head, head, head + 1):
                 g = None
         return g
 
-    def push_chain(self, first: G | None) -> None:
-        while first is not None:
-            g, first = first, cast("G | None", first.link)
-            self.push(g)
+    def take_from(self, source: SharedQueue, share: int, from_back: bool) -> G | None:
+        """Moves one G in `share`, and at most half a ring, into this empty ring, but for the first to run."""
+        if not load(source.size):
+            return None
+        first: G | None = None
+        tail = load(self.tail)
+        acquire(source)
+        count: int = min((source.count + share - 1) // share, self.capacity // 2)
+        start: int = source.count - count if from_back else 0
+        if count:
+            first = source.item(start)
+        for offset in range(1, count):
+            g = source.item(start + offset)
+            prefetch(g.value)
+            prefetch(g.handle)
+            poke(self.slots, (tail + offset - 1) & (self.capacity - 1), g)
+        source.drop(count, from_back)
+        source.unlock()
+        if count > 1:
+            store(self.tail, tail + count - 1)
+        return first
 
     def nest_fresh(self) -> bool:
         """Moves the ring's new goroutines to the front of the nest. Returns whether the ring had any Gs."""
@@ -181,29 +188,20 @@ class RunQueue:
             return False
         if not compare_and_swap(self.head, head, tail):
             return False
-        first: G | None = None
-        last: G | None = None
-        count = 0
+        acquire(self.nest)  # Until the end, so that none of them starts and is then taken for an old one.
+        for position in range(tail - 1, head - 1, -1):
+            if self.slot(position).fresh:
+                self.nest.add(self.slot(position), True)
         for position in range(head, tail):
-            g = self.slot(position)
-            if not g.fresh:
-                self.push(g)  # At worst into the slot that was just read.
-                continue
-            if last is None:
-                first = g
-            else:
-                last.link = g
-            last = g
-            count += 1
-        if first is not None and last is not None:
-            self.nest.push_front(first, last, count)
+            if not self.slot(position).fresh:
+                self.push(self.slot(position))  # At worst into the slot that was just read.
+        self.nest.unlock()
         return True
 
     def steal_half(self, victim: RunQueue) -> G | None:
         """Moves half of the victim's nest, or else of its ring, into this empty ring, but for one G to run."""
-        oldest = victim.nest.pop_back(2)
+        oldest = self.take_from(victim.nest, 2, True)
         if oldest is not None:
-            self.push_chain(cast("G | None", oldest.link))
             return oldest
         tail = load(self.tail)
         while True:
@@ -215,7 +213,7 @@ class RunQueue:
                 continue
             first = victim.slot(head)
             for offset in range(1, count):
-                exchange(self.slots, (tail + offset - 1) & (self.capacity - 1), victim.slot(head + offset))
+                poke(self.slots, (tail + offset - 1) & (self.capacity - 1), victim.slot(head + offset))
             if compare_and_swap(victim.head, head, head + count):
                 store(self.tail, tail + count - 1)
                 return first

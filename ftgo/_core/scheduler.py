@@ -49,8 +49,8 @@ from ftgo._core.processors import (
     watch_for,
     watch_sockets,
 )
-from ftgo._core.state import OUTSIDE, PINNED, RING_SIZE, RUNNING, SHY, Machine, Processor, sched, this_machine
-from ftgo._core.stealing import is_still_shy, judge_steal, steal
+from ftgo._core.state import OUTSIDE, PINNED, RUNNING, SHY, Machine, Processor, sched, this_machine
+from ftgo._core.stealing import is_still_shy, judge_steal, let_waker_go_on, steal
 from ftgo._core.waitable import DONE, PARKED, Operation, Waitable
 from ftgo._core.waiting import (
     SPIN_TIME,
@@ -171,6 +171,8 @@ def find_runnable(m: Machine, p: Processor) -> G | None:
         return None
     spin_start = 0
     while True:
+        if p.spinning and load(sched.woken.size):
+            let_waker_go_on()
         g = take_queued(p)
         if g is not None:
             return g
@@ -208,7 +210,7 @@ def take_queued(p: Processor) -> G | None:
     while True:
         g: G | None = None
         if p.woken_streak < WOKEN_STREAK:
-            g = sched.woken.pop(1)
+            g = sched.woken.pop(False)
         if g is not None:
             p.woken_streak += 1
             p.nudged |= p.crowded
@@ -216,9 +218,9 @@ def take_queued(p: Processor) -> G | None:
         p.woken_streak = 0
         g = p.queue.pop()
         if g is None:
-            g = sched.woken.pop(1)
+            g = sched.woken.pop(False)
         if g is None and may_start_deferred():
-            return sched.deferred.pop(1)
+            return sched.deferred.pop(False)
         if g is None and not p.found_at:
             g = take_backlog(p)
         if g is None or not defer_fresh(g):
@@ -229,17 +231,15 @@ def defer_fresh(g: G) -> bool:
     """Holds back a new goroutine while preempted ones are owed their slices."""
     if not g.fresh or not sched.debt:
         return False
-    sched.deferred.push(g, g, 1)
+    sched.deferred.push(g)
     return True
 
 
 def take_backlog(p: Processor) -> G | None:
     """Moves this P's share of the backlog to its ring, but for the first G, which it returns."""
-    first = sched.backlog.pop(min(load(sched.backlog.size) // sched.procs + 1, RING_SIZE // 2))
-    if first is None or first.link is None:
-        return first
-    p.queue.push_chain(cast(G, first.link))
-    share_work()
+    first = p.queue.take_from(sched.backlog, sched.procs, False)
+    if p.queue.length():
+        share_work()
     return first
 
 
@@ -263,10 +263,10 @@ def take_fair_turn(m: Machine, p: Processor) -> bool:
         now = clock()
         if load(p.timers.earliest) <= now and not ring_alarms(m, p, now):
             return False
-    moved: bool = run_next(p, sched.deferred.pop(1)) if may_start_deferred() else False
-    moved |= run_next(p, sched.backlog.pop(1))
+    moved: bool = run_next(p, sched.deferred.pop(False)) if may_start_deferred() else False
+    moved |= run_next(p, sched.backlog.pop(False))
     # Only once in a slice does the back of the nest get a turn, for each opens up another subtree.
-    moved |= run_next(p, p.queue.nest.pop_back(NEVER // 2) if nudged else p.queue.nest.pop(1))
+    moved |= run_next(p, p.queue.nest.pop(nudged))
     if not moved and p.queue.length() and (g := p.queue.pop_next()) is not None:
         p.queue.push(g)
         moved = True
@@ -305,7 +305,7 @@ def offer_processor(m: Machine, p: Processor, only_in_turn: bool) -> bool:
     """Gives the P to a queued thread, or else idles it unless `only_in_turn`. Returns whether it has gone."""
     if p.index >= sched.procs:
         while (g := p.queue.pop()) is not None:
-            sched.backlog.push(g, g, 1)
+            sched.backlog.push(g)
     successor: Machine | None = None
     was_spinning = p.spinning
     acquire(sched)
@@ -454,7 +454,7 @@ def execute(m: Machine, g: G) -> None:
             outcome = None
         except BaseException as error:
             assert g.handle is not None
-            outcome = g.handle._failure(error)
+            outcome = g.handle._failure(error, g)
         if outcome is not PARK:
             end_goroutine(m, g, outcome)
             outcome = None  # Interpreted, a traceback keeps this frame.
@@ -532,7 +532,7 @@ def suspend(m: Machine, g: G) -> bool:
     m.goroutine = None
     if yielding:
         p = cast(Processor, m.processor)
-        sched.backlog.push(g, g, 1)
+        sched.backlog.push(g)
         if load(sched.queued_threads):
             p.nudged = True
         if not p.queue.is_empty():
@@ -557,6 +557,7 @@ def end_goroutine(m: Machine, g: G, outcome: Any) -> None:
     handle._finish(outcome)
     if load(sched.gate):
         pass_gate(m)
+    g.site_code = None
     m.free_gs.put(g)
     if load(m.ties):
         m.spoiled = m.spoiled or hooks.spoils_thread(load(m.ties))

@@ -17,6 +17,7 @@ from ftgo._core.native import (
     clock,
     current_machine,
     immortal,
+    set_attention,
     set_current_machine,
     thread_handles,
 )
@@ -246,6 +247,7 @@ class Scheduler(Lock):
     watch_until: LoneWord
     napping: LoneWord
     # Notes that need no lock, since they only guide stealing.
+    waker: Machine | None
     shyness: int
     shy_until: int
     shy_since: int
@@ -258,8 +260,6 @@ class Scheduler(Lock):
     monitor_asleep: bool
     # Ms that missed a token and need another.
     unanswered: list[Machine]
-    # Twins call checkpoint() while this is set.
-    attention: Flag
     # How many threads are reading goroutines' frames: see census.py.
     gate: LoneWord
     # The main thread, once it has slept in a wait.
@@ -285,7 +285,6 @@ class Scheduler(Lock):
     def __init__(self) -> None:
         self.procs = self.cpus = 0
         self.max_threads = DEFAULT_MAX_THREADS
-        self.attention = immortal(Flag())
         self.ids = immortal(LoneWord())
         self.mailbox_ids = immortal(LoneWord())
         self.epoll = None
@@ -312,9 +311,9 @@ class Scheduler(Lock):
         self.backlog = immortal(SharedQueue())
         self.deferred = immortal(SharedQueue())
         store(self.watch_until, NEVER)
-        store(self.attention, 0)
+        set_attention(False)
         self.gate = immortal(LoneWord())
-        self.watcher = self.monitor = self.main = self.listener = None
+        self.watcher = self.monitor = self.main = self.listener = self.waker = None
         self.main_ident, self.maybe_crowd = main_thread().ident or 0, False
         self.socket_waiters = immortal(LoneWord())
         self.started = self.exiting = self.monitor_asleep = False

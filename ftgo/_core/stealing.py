@@ -24,6 +24,8 @@ WATCH_TIME: Final[int] = 3_000
 BUSY_CALLS: Final[int] = 8
 # A G is left in `runnext` for no longer than this, plus the nap of the M that watches it.
 PATIENCE: Final[int] = 50_000
+# A plain thread passes a hundred items in this time.
+WAKER_PATIENCE: Final[int] = 12_000
 # A P that calls ftgo or switches this often is doing little else.
 BUSY_INTERVAL: Final[int] = 700
 # Such work is worth stealing only if it lasts this long.
@@ -94,3 +96,18 @@ def steal_runnext(p: Processor, victim: Processor) -> G | None:
             p.nap = WATCHFUL
             return None
     return victim.queue.pop_next()
+
+
+def let_waker_go_on() -> None:
+    """Leaves a lone G for a moment while the plain thread that woke it fills or empties their channel."""
+    waker, start = sched.waker, clock()
+    now = start
+    while waker is not None and now - start < WAKER_PATIENCE:
+        calls, since = waker.operations, now
+        while now - since < WATCH_TIME // 2:
+            if waker.waiter is not None or load(sched.woken.size) != 1:
+                return
+            relax()
+            now = clock()
+        if waker.operations - calls <= BUSY_CALLS // 2:
+            return

@@ -26,9 +26,8 @@ from bytecode import Bytecode, CompilerFlags, ConcreteInstr, Instr, Label
 from bytecode.instr import CellVar
 
 from ftgo._core.channel import LOOP_END, next_item
-from ftgo._core.control import ATTENTION
 from ftgo._core.monitor import checkpoint
-from ftgo._core.native import PARK, SPREAD, probe_site
+from ftgo._core.native import ATTENTION, PARK, SPREAD, probe_site, set_constant
 from ftgo._core.scheduler import WAIT_RESULT, bind_manager, note_manager
 from ftgo._tracer.flags import SiteFlags
 from ftgo._tracer.guess import is_harmless
@@ -43,7 +42,7 @@ SPECIAL_METHOD_SLOTS = 2 if sys.version_info >= (3, 14) else 1
 
 
 class Placeholder:
-    """Holds a place among the constants for the flag or the Caller of one site."""
+    """Holds a place among the constants for one that changes."""
 
 
 def make_twin(function: FunctionType, code: CodeType) -> CodeType:
@@ -57,6 +56,7 @@ class Rewriter:
         self.output: list[Any] = []
         self.location: Any = None
         self.placeholders: list[tuple[Placeholder, Placeholder]] = []
+        self.attention = Placeholder()
         self.extra_stack = 1
         # A manager's own __exit__ is still inside its block.
         self.exiting_manager = (
@@ -109,11 +109,15 @@ class Rewriter:
                 flags.add(offset, instruction.arg, callers[instruction.arg])
                 constants[instruction.arg], constants[callers[instruction.arg]] = True, probe_site
             offset += instruction.size
+        if (attention := index_of.get(id(self.attention))) is not None:
+            constants[attention] = None
         concrete.consts = [*constants, flags]
         concrete.freevars = list(self.code.co_freevars)
         twin = concrete.to_code(
             self.code.co_stacksize + self.extra_stack, compute_exception_stack_depths=False
         )
+        if attention is not None:  # Only now, for CPython swaps a new code object's numbers for equal ones.
+            set_constant(twin, attention, ATTENTION)
         layout = ("co_varnames", "co_cellvars", "co_freevars")
         if any(getattr(twin, name) != getattr(self.code, name) for name in layout):
             raise ValueError("the twin's locals are not laid out as the original's")
@@ -130,7 +134,7 @@ class Rewriter:
     def emit_checkpoint(self) -> None:
         onward = Label()
         self.extra_stack = max(self.extra_stack, 2)
-        self.emit(("LOAD_CONST", ATTENTION), "TO_BOOL", ("POP_JUMP_IF_FALSE", onward))
+        self.emit(("LOAD_CONST", self.attention), "TO_BOOL", ("POP_JUMP_IF_FALSE", onward))
         self.emit(("LOAD_CONST", checkpoint), "PUSH_NULL", ("CALL", 0), "POP_TOP", onward)
 
     def emit_site(self, original: Instr, site: Site) -> None:

@@ -16,7 +16,11 @@
 /* How hard to look for a twin. _tracer/twins.py gives the meaning of the first three. */
 enum { MODE_CALL, MODE_PROBE, MODE_ENTRY, MODE_RESOLVED, MODES };
 
-typedef struct { PyObject_HEAD vectorcallfunc call, call_start; PyObject *start, *dict; } Primitive;
+typedef struct {
+    PyObject_HEAD vectorcallfunc call, call_start;
+    PyCFunctionFastWithKeywords direct; /* The C function of `start`, if that is a compiled method. */
+    PyObject *start, *dict;
+} Primitive;
 typedef struct { PyObject_HEAD vectorcallfunc call; int mode; } Caller;
 
 static PyTypeObject PrimitiveType, CallerType;
@@ -83,7 +87,11 @@ static PyObject *start_twin(PyObject *function, PyObject *code, PyCodeObject *tw
 
 static inline PyObject *run_primitive(Primitive *self, PyObject *const *args, size_t count, PyObject *names,
                                       int lightly) {
-    PyObject *result = self->call_start(self->start, args, count, names);
+    PyMethodDescrObject *method = (PyMethodDescrObject *)self->start;
+    Py_ssize_t given = PyVectorcall_NARGS(count);
+    PyObject *result = self->direct && given && PyObject_TypeCheck(args[0], PyDescr_TYPE(method))
+                           ? self->direct(args[0], args + 1, given - 1, names)
+                           : self->call_start(self->start, args, count, names);
     if (!result) return NULL;
     PyObject *type = (PyObject *)Py_TYPE(result);
     if (type == goroutine_type && lightly) return park;
@@ -181,6 +189,8 @@ static PyObject *new_primitive(PyTypeObject *type, PyObject *args, PyObject *key
     primitive->call = call_primitive;
     primitive->call_start = PyVectorcall_Function(start) ?: PyObject_Vectorcall;
     primitive->start = Py_NewRef(start);
+    PyMethodDef *method = Py_IS_TYPE(start, &PyMethodDescr_Type) ? ((PyMethodDescrObject *)start)->d_method : NULL;
+    if (method && method->ml_flags == (METH_FASTCALL | METH_KEYWORDS)) primitive->direct = (void *)method->ml_meth;
     return make_immortal((PyObject *)primitive);
 }
 

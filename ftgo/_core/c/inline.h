@@ -113,6 +113,13 @@ static FTGO_THREAD_LOCAL PyObject *ftgo_machine;
 #define ftgo_at_address(address) ((PyObject *)(intptr_t)(address))
 #define ftgo_peek(list, index) __atomic_load_n(&((PyListObject *)(list))->ob_item[index], __ATOMIC_RELAXED)
 
+#define ftgo_poke(list, index, item) \
+    __atomic_store_n(&((PyListObject *)(list))->ob_item[index], (PyObject *)(item), __ATOMIC_RELAXED)
+
+static inline void ftgo_prefetch(void *object) {
+    for (int offset = 0; offset <= 128; offset += 64) __builtin_prefetch((char *)object + offset);
+}
+
 static inline PyObject *ftgo_exchange(PyObject *list, i64 index, PyObject *item) {
     PyObject *old = ftgo_peek(list, index);
     __atomic_store_n(&((PyListObject *)list)->ob_item[index], Py_NewRef(item), __ATOMIC_RELAXED);

@@ -29,6 +29,8 @@ cdef extern from "inline.h":
     long long address "ftgo_address"(object)
     object at_address "ftgo_at_address"(long long)
     object peek "ftgo_peek"(list, long long)
+    void poke "ftgo_poke"(list, long long, object)
+    void prefetch "ftgo_prefetch"(object)
     object exchange "ftgo_exchange"(list, long long, object)
     void disown "ftgo_disown"(object)
     bint has_finalizer "ftgo_has_finalizer"(object)

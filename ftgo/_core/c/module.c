@@ -1,19 +1,17 @@
 /* The module itself, and Python entry points for inline.h. */
 #include "native.h"
 
-static int word_is_set(PyObject *word) { return ftgo_load(word) != 0; }
-
 #define BASE_TYPE(name, layout)                                                            \
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "ftgo._core.native." name, .tp_new = PyType_GenericNew, \
     .tp_basicsize = sizeof(layout), .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE
 
 static PyTypeObject WordType = {BASE_TYPE("Word", FtgoWord)};
 static PyTypeObject LoneWordType = {BASE_TYPE("LoneWord", FtgoLoneWord), .tp_base = &WordType};
-static PyTypeObject FlagType = {BASE_TYPE("Flag", FtgoLoneWord), .tp_base = &LoneWordType,
-                                .tp_as_number = &(PyNumberMethods){.nb_bool = word_is_set}};
+static PyTypeObject FlagType = {BASE_TYPE("Flag", FtgoLoneWord), .tp_base = &LoneWordType};
 static PyTypeObject LockType = {BASE_TYPE("Lock", FtgoLock)};
 
 static _Thread_local int locks_held;
+static PyLongObject *attention;
 
 PyObject *make_immortal(PyObject *object) {
     if (PyObject_GC_IsTracked(object)) PyObject_GC_UnTrack(object);
@@ -51,6 +49,8 @@ ACTION(set_current_machine, 1, args[0])
 NUMBER(address, 1, args[0])
 OBJECT(at_address, 1, INTEGER(0))
 OBJECT(peek, 2, args[0], INTEGER(1))
+ACTION(poke, 3, args[0], INTEGER(1), args[2])
+ACTION(prefetch, 1, args[0])
 OBJECT(exchange, 3, args[0], INTEGER(1), args[2])
 ACTION(disown, 1, args[0])
 TRUTH(has_finalizer, 1, args[0])
@@ -70,13 +70,20 @@ FUNCTION(holds_lock, 0) { return PyBool_FromLong(locks_held); }
 FUNCTION(reset_lock, 1) { ftgo_release(args[0]); Py_RETURN_NONE; }
 FUNCTION(immortal, 1) { return make_immortal(args[0]); }
 
+FUNCTION(set_attention, 1) {
+    uintptr_t tag = ((PyLongObject *)args[0])->long_value.lv_tag; /* The sign and length of False or True. */
+    if (attention->long_value.lv_tag != tag) __atomic_store_n(&attention->long_value.lv_tag, tag, __ATOMIC_SEQ_CST);
+    Py_RETURN_NONE;
+}
+
 static PyMethodDef functions[] = {
     ENTRY(load), ENTRY(store), ENTRY(publish), ENTRY(swap), ENTRY(add), ENTRY(fetch_or),
     ENTRY(compare_and_swap), ENTRY(relax), ENTRY(clock), ENTRY(current_machine), ENTRY(set_current_machine),
     ENTRY(address), ENTRY(at_address), ENTRY(peek), ENTRY(exchange), ENTRY(disown), ENTRY(has_finalizer),
     ENTRY(resume), ENTRY(code_flags), ENTRY(caller_code), ENTRY(take_thread_state), ENTRY(put_thread_state),
     ENTRY(has_context), ENTRY(acquire), ENTRY(release), ENTRY(holds_lock), ENTRY(reset_lock), ENTRY(immortal),
-    ENTRY(pin), ENTRY(shard_get), ENTRY(special_method), ENTRY(call_with), {NULL},
+    ENTRY(pin), ENTRY(shard_get), ENTRY(special_method), ENTRY(call_with), ENTRY(poke), ENTRY(prefetch),
+    ENTRY(set_attention), {NULL},
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ftgo._core.native", NULL, -1, functions};
@@ -87,7 +94,9 @@ PyMODINIT_FUNC PyInit_native(void) {
 #ifdef Py_GIL_DISABLED
     PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED);
 #endif
-    if (PyModule_AddType(module, &WordType) || PyModule_AddType(module, &LoneWordType) ||
+    if (!(attention = (PyLongObject *)PyLong_FromLong(0x2F7A6C15 /* any one digit */)) ||
+        PyModule_Add(module, "ATTENTION", make_immortal((PyObject *)attention)) ||
+        PyModule_AddType(module, &WordType) || PyModule_AddType(module, &LoneWordType) ||
         PyModule_AddType(module, &FlagType) || PyModule_AddType(module, &LockType) || add_calls(module) ||
         add_threads(module) || add_watchers(module))
         Py_CLEAR(module);
