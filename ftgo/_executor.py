@@ -3,18 +3,21 @@
 import _thread
 import concurrent.futures
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures._base import PENDING
+from concurrent.futures._base import PENDING, RUNNING
+from types import FrameType
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakKeyDictionary
 
 from ftgo._core.arguments import whole_number
 from ftgo._core.channel import Chan
 from ftgo._core.errors import GoroutineExit
-from ftgo._core.goroutine import go, prepare_goroutine, start_prepared
-from ftgo.sync import Mutex, WaitGroup
+from ftgo._core.goroutine import prepare_goroutine, start_prepared
+from ftgo.context import Context
+from ftgo.sync import ReentrantMutex, WaitGroup
 
 
 class FutureLock(_thread.RLock):  # type: ignore[misc]
@@ -38,25 +41,28 @@ class Future[R](concurrent.futures.Future[R]):
         self._waiters = []
         self._done_callbacks: list[object] = []
 
-    def result(self, timeout: float | None = None) -> R:
+    def result(self, timeout: float | None = None, *, ctx: Context | None = None) -> R:
         try:
-            self._wait(timeout)
+            self._wait(timeout, ctx)
             return super().result()
         finally:
             del self  # The exception's traceback keeps this frame, and the future keeps the exception.
 
-    def exception(self, timeout: float | None = None) -> BaseException | None:
-        self._wait(timeout)
+    def exception(self, timeout: float | None = None, *, ctx: Context | None = None) -> BaseException | None:
+        self._wait(timeout, ctx)
         return super().exception()
 
-    def _wait(self, timeout: float | None) -> None:
+    def _wait(self, timeout: float | None, ctx: Context | None) -> None:
         lock = self._condition
         with lock:
-            if self._state not in (PENDING, "RUNNING"):
+            is_done = self._state not in (PENDING, RUNNING)
+            if is_done and ctx is None:
                 return
             if lock.ended is None:
                 lock.ended = Chan()
-        lock.ended.recv_ok(timeout=timeout)
+            if is_done:
+                lock.notify_all()
+        lock.ended.recv_ok(timeout=timeout, ctx=ctx)
 
 
 class Executor(concurrent.futures.Executor):
@@ -69,27 +75,39 @@ class Executor(concurrent.futures.Executor):
         # Dask looks for this name.
         self._max_workers = None if max_workers is None else whole_number(max_workers, "max_workers", 1)
         self._unfinished = WaitGroup()
-        self._mutex = Mutex()
+        self._mutex = ReentrantMutex()  # For `depth`.
         # Guarded by the mutex.
         self._running = 0
         self._queued: deque[tuple[Future[Any], object]] = deque()
         self._is_shut_down = self._cancelling = False
-        executors.add(self)
+        executors[self] = None
 
     def submit[**P, R](self, fn: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Future[R]:
         future: Future[R] = Future()
-        with self._mutex:
-            if self._is_shut_down:
-                raise RuntimeError("cannot schedule new futures after shutdown")
-            self._unfinished.add()
-            if self._running == self._max_workers:
-                self._queued.append((future, prepare_goroutine(self._run, [future, fn, args, kwargs])))
-                return future
-            self._running += 1
-        go(self._run, [future, fn, args, kwargs])
+        call = prepare_goroutine(self._run, [future, fn, args, kwargs])
+        try:
+            with self._mutex:
+                if self._is_shut_down or exiting:
+                    what = "shutdown" if self._is_shut_down else "interpreter shutdown"
+                    raise RuntimeError(f"cannot schedule new futures after {what}")
+                # Ctrl-C can land after any call. One that was counted and never started would hang `shutdown`.
+                try:
+                    self._unfinished.add()
+                finally:
+                    if self._running == self._max_workers:
+                        self._queued.append((future, call))
+                    else:
+                        self._running += 1
+                        start_prepared(call)
+        except BaseException:
+            # On 3.14 it can also land just after `__enter__`, and then `__exit__` is not called.
+            if self._mutex.depth():
+                self._mutex.unlock()
+            raise
         return future
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """Refuses new calls. Waiting from one of the executor's own calls or callbacks is a RuntimeError."""
         with self._mutex:
             self._is_shut_down = True
             self._cancelling |= cancel_futures
@@ -97,7 +115,18 @@ class Executor(concurrent.futures.Executor):
         for future, _ in queued:
             future.cancel()
         if wait:
+            if self._is_in_own_call():
+                raise RuntimeError("a call cannot wait for its own executor; use shutdown(wait=False)")
             self._unfinished.wait()
+
+    def _is_in_own_call(self) -> bool:
+        """Reads the stack, since keeping a record would cost every call."""
+        frame: FrameType | None = sys._getframe()
+        while frame is not None:
+            if frame.f_code.co_qualname == "Executor._run" and frame.f_locals.get("self") is self:
+                return True
+            frame = frame.f_back
+        return False
 
     def _run(self, task: list[Any]) -> None:
         """`task` is emptied, so that an exception's traceback does not lead back to its future."""
@@ -128,13 +157,26 @@ class Executor(concurrent.futures.Executor):
         start_prepared(call)
 
 
-executors: WeakSet[Executor] = WeakSet()
+# Not a WeakSet, which 3.13 cannot copy while another thread adds to it.
+executors: WeakKeyDictionary[Executor, None] = WeakKeyDictionary()
+# Set before `executors` is read at exit, so that a call is either refused or waited for.
+exiting = False
 
 
 def finish_all() -> None:
-    for executor in list(executors):
-        executor.shutdown()
+    global exiting
+    exiting = True
+    for reference in executors.keyrefs():
+        if (executor := reference()) is not None:
+            executor.shutdown()
+
+
+def forget_all() -> None:
+    """For a forked child, in which the parent's calls never end."""
+    global exiting
+    exiting = False
+    executors.clear()
 
 
 threading._register_atexit(finish_all)  # type: ignore[attr-defined]
-os.register_at_fork(after_in_child=executors.clear)
+os.register_at_fork(after_in_child=forget_all)

@@ -2,14 +2,16 @@
 
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any, Self
 
 from ftgo._core.arguments import whole_number
 from ftgo._core.census import current
 from ftgo._core.channel import LOOP_END, Chan, Receiver, Steps
-from ftgo._core.errors import ContextError
+from ftgo._core.errors import ChanClosed, ContextError, GoroutineExit
 from ftgo._core.goroutine import Goroutine, go, require_plain_function
-from ftgo._core.root_cause import add_notes
+from ftgo._core.root_cause import add_notes, origin
+from ftgo._core.selecting import select
 from ftgo.context import Context, background, with_cancel
 from ftgo.runtime import gomaxprocs
 from ftgo.sync import Mutex, Semaphore, WaitGroup
@@ -52,7 +54,7 @@ class Job:
         self.calls: Chan[Goroutine[Any]] = Chan(limit, ctx=ctx)
         self.in_flight = WaitGroup()
         self.failed: list[Goroutine[Any]] = []
-        # Held to start a call, so that none starts once `stop` has returned.
+        # Held to start a call, so that `stop` can tell when the last has started.
         self.starting = Mutex()
         self.feeder: Goroutine[None] | None = None
 
@@ -60,50 +62,79 @@ class Job:
         try:
             self.places.acquire(ctx=self.stopped)
             if isinstance(self.source, Chan | Receiver):
-                # Unlike any other source, a channel can be left without taking one more item.
-                while (received := self.source.recv_ok(ctx=self.stopped))[1]:
-                    self.start(received[0])
+                while self.start_from(self.source):
+                    self.places.acquire(ctx=self.stopped)
             else:
                 for item in self.source:
-                    self.start(item)
+                    with self.starting:
+                        self.stopped.check()
+                        self.start(item)
+                    self.places.acquire(ctx=self.stopped)
         except ContextError:
             if not self.stopped.done():
                 raise
         finally:
             if not self.ordered:
                 self.in_flight.wait()
-            self.calls.close()
+            self.end_calls()
 
-    def start(self, item: object) -> None:
+    def start_from(self, channel: Chan[Any] | Receiver[Any]) -> bool:
+        """Unlike other sources, a channel can be left in mid-wait, so every item taken from it gets its call."""
         with self.starting:
             self.stopped.check()
-            self.in_flight.add()
-            call = go(self.call, item)
-            if self.ordered:
-                self.calls.try_send(call)
-        self.places.acquire(ctx=self.stopped)
+            # As `ctx=`, `stopped` would take the place of the channel's own context.
+            stopped, item, ok = select(channel, self.stopped)
+            if stopped or not ok:
+                return False
+            self.start(item)
+            return True
+
+    def start(self, item: object) -> None:
+        self.in_flight.add()
+        call = go(self.call, item)
+        if self.ordered:
+            self.calls.try_send(call)
 
     def call(self, item: object) -> object:
         try:
             return self.fn(item)
+        except GoroutineExit:
+            return None
         except BaseException:
-            self.stopped.cancel()
             self.failed.append(this_call())
+            self.stopped.cancel()
             raise
         finally:
             if not self.ordered:
                 self.calls.try_send(this_call())
             self.in_flight.done()
 
+    def end_calls(self) -> None:
+        with suppress(ChanClosed):
+            self.calls.close()
+
     def stop(self) -> list[Goroutine[Any]]:
-        """Waits for the calls in flight, and lets go of them. Returns those that failed."""
+        """Waits for the calls in flight, and lets go of them. Returns the goroutines that may have failed.
+
+        It cannot wait for the feeder, which may be blocked in the iterable for good.
+        """
+        self.stopped.cancel()
         with self.starting:
-            self.stopped.cancel()
-        self.in_flight.wait()
-        for _ in range(len(self.calls)):
-            self.calls.recv(ctx=background()).wait()
-        failed, self.failed = self.failed, []
-        return failed
+            self.in_flight.wait()
+        self.end_calls()
+        while (call := self.calls.recv_ok(ctx=background())[0]) is not None:
+            call.wait()
+        # A failure's traceback leads back here, and in a cycle its report would have to wait for a collection.
+        # The list is copied because its maker's thread, which may be asleep, would have to free it.
+        failed, feeder, self.feeder = self.failed.copy(), self.feeder, None
+        self.failed.clear()
+        return [*failed, feeder] if feeder is not None and feeder.done() else failed
+
+    def abandon(self) -> None:
+        """Stops without waiting."""
+        self.stopped.cancel()
+        if self.feeder is not None and not sys.is_finalizing():
+            go(self.stop)
 
 
 def this_call() -> Goroutine[Any]:
@@ -132,25 +163,27 @@ class Results[R](Steps[R]):
                     result = call.result(ctx=job.ctx)
                     job.places.release()
                     return result
-                job.feeder.result()
-                job.ctx.check()
-            except BaseException as error:
+                # Unless another goroutine has closed the iterator, the feeder is ending.
+                if (feeder := job.feeder) is not None and self._job is not None:
+                    feeder.result()
+                    job.ctx.check()
+            except KeyboardInterrupt:
                 self._job = None
-                job.stopped.cancel()
-                if not isinstance(error, KeyboardInterrupt):
-                    add_notes(error, errors_of(job.stop()))
-                if isinstance(error, StopIteration):
-                    raise RuntimeError("the function given to map raised StopIteration") from error
+                job.abandon()
                 raise
-        self.close()
-        return LOOP_END
+            except BaseException as error:
+                self._job, failure = None, error
+            else:
+                self.close()
+                return LOOP_END
+        # Outside the handler, which would replace the `__context__` of the other calls' errors.
+        raise error_to_raise(failure, errors_of(job.stop()))
 
     def close(self) -> None:
         """Stops new work, and waits for the calls in flight. Their errors go to `threading.excepthook`."""
         job, self._job = self._job, None
         if job is not None:
             job.stop()
-            job.feeder = None
 
     def __enter__(self) -> Self:
         return self
@@ -160,9 +193,22 @@ class Results[R](Steps[R]):
 
     def __del__(self) -> None:
         if self._job is not None:
-            self._job.stopped.cancel()
-            if self._job.feeder is not None and not sys.is_finalizing():
-                go(self._job.stop)
+            self._job.abandon()
+
+
+def error_to_raise(error: BaseException, errors: list[BaseException]) -> BaseException:
+    """`error` with the others as its notes, unless it is a cancellation, which callers drop unread."""
+    if is_cancellation(error):
+        error = next((each for each in errors if not is_cancellation(each)), error)
+    if isinstance(error, StopIteration):
+        cause, error = error, RuntimeError("the function given to map raised StopIteration")
+        error.__cause__ = cause
+    add_notes(error, [each for each in errors if each is not error.__cause__ and not is_cancellation(each)])
+    return error
+
+
+def is_cancellation(error: BaseException) -> bool:
+    return isinstance(origin(error), ContextError)
 
 
 def errors_of(calls: list[Goroutine[Any]]) -> list[BaseException]:
