@@ -456,12 +456,14 @@ def test_a_forked_child_does_not_wait_for_its_parents_calls():
 @pytest.mark.compiled
 def test_ctrl_c_in_submit_leaves_an_executor_that_shuts_down():
     script = """
-        import random, signal
+        import gc, random, signal
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         dice = random.Random(1)
         ftgo.Executor().submit(int).result()
-        for turn in range(200):
-            executor = ftgo.Executor(dice.choice([None, 2]))
+        # Python drops an interrupt that lands in a finalizer or a weak reference's callback, so let none run.
+        gc.disable()
+        executors = [ftgo.Executor(dice.choice([None, 2])) for _ in range(200)]
+        for executor in executors:
             try:
                 signal.setitimer(signal.ITIMER_REAL, dice.uniform(1e-5, 2e-4))
                 for _ in range(10_000):
