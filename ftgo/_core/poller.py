@@ -11,12 +11,12 @@ from __future__ import annotations
 
 import select as os_select
 from errno import EBADF
-from os import EFD_CLOEXEC, EFD_NONBLOCK, close, eventfd
+from os import EFD_CLOEXEC, EFD_NONBLOCK, close, dup2, eventfd
 from typing import TYPE_CHECKING, Any, Final, final
 
 from ftgo._core.declare import waits
 from ftgo._core.hooks import hooks
-from ftgo._core.locks import Guard
+from ftgo._core.locks import Guard, Mutex
 from ftgo._core.markers import BLOCKED, CLOSED
 from ftgo._core.native import immortal
 from ftgo._core.nodes import Node
@@ -24,13 +24,13 @@ from ftgo._core.processors import watch_sockets
 from ftgo._core.state import sched, this_machine
 from ftgo._core.waitable import Operation, Waitable, append_node, remove_node
 from ftgo._core.waiting import wait_on
-from ftgo._core.words import acquire, add, release
+from ftgo._core.words import acquire, add, release, reset_lock
 
 if TYPE_CHECKING:
     from ftgo._core.arguments import Duration
     from ftgo._core.contexts import Context
 
-__all__ = ["Readiness", "unwatch", "watch_descriptor"]
+__all__ = ["Readiness", "unwatch", "vacate", "watch_descriptor"]
 
 # The events of <sys/epoll.h>. Those that end or interrupt a stream are PRI, ERR, HUP and RDHUP.
 READABLE: Final[int] = 0x1
@@ -62,10 +62,17 @@ class Readiness(Guard):
     has_edge: bool
     was_unusual: bool
     is_closed: bool
+    # Held for the whole of a call in this direction. It is kept here so that a forked child can find and free it.
+    turn: Mutex
 
     def __init__(self) -> None:
         Waitable.__init__(self)
         self.has_edge = self.was_unusual = self.is_closed = False
+        self.turn = Mutex()
+
+    @property
+    def mutex(self) -> Mutex:
+        return self.turn
 
     @waits
     def wait(self, timeout: Duration | None, ctx: Context | None, /) -> None:
@@ -144,21 +151,39 @@ def watch_descriptor(descriptor: int) -> tuple[Readiness, Readiness]:
     return sides
 
 
-def unwatch(descriptor: int) -> None:
-    """Ends the waits on a descriptor that is about to be closed."""
+def unwatch(descriptor: int, sides: tuple[Readiness, Readiness]) -> None:
+    """Ends the waits on a descriptor that is about to be closed. It is -1 if it has been already."""
     side: Readiness
-    for side in WATCHED.pop(descriptor, ()):
+    for side in sides:
         side._close()
-    try:
-        sched.epoll.unregister(descriptor)  # Closing does not, while a child process has a copy.
-    except OSError:
-        pass
+    if WATCHED.pop(descriptor, None) is not None:
+        try:
+            sched.epoll.unregister(descriptor)  # Closing does not, while a child process has a copy.
+        except OSError:
+            pass
+
+
+def vacate(descriptor: int) -> None:
+    """Closes an unwatched socket but keeps its number, on which socket calls then fail with ENOTSOCK."""
+    dup2(sched.bell, descriptor, False)
 
 
 def ask_poller() -> bool:
     """Wakes the goroutines whose sockets are ready. Returns whether there was any event."""
     sched.polls += 1
     events = sched.epoll.poll(0, MOST_EVENTS)
+    if not events:
+        return False
+    # A waiter is neither counted nor runnable for a moment. With the monitor here, that could pass for a deadlock.
+    add(sched.socket_waiters, 1)
+    try:
+        deliver_events(events)
+    finally:
+        add(sched.socket_waiters, -1)
+    return True
+
+
+def deliver_events(events: list[tuple[int, int]]) -> None:
     side: Readiness
     for descriptor, bits in events:
         mask: int = bits
@@ -170,7 +195,6 @@ def ask_poller() -> bool:
             if mask & (WRITABLE | UNUSUAL):
                 side = sides[1]
                 side._signal(False)
-    return len(events) != 0
 
 
 def reopen_poller() -> None:
@@ -186,7 +210,10 @@ def reopen_poller() -> None:
         for side in WATCHED[descriptor]:
             while (node := side.receivers) is not None:
                 side.receivers = remove_node(node, node)
+            reset_lock(side)
+            reset_lock(side.turn)
             side.has_edge = True
+            side.turn.held = side.turn.prompted = False
         try:
             register(descriptor)
         except OSError:

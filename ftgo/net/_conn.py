@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 # A read allocates all that it asks for before it knows how much there is.
 LARGEST_READ = 1 << 18
 LINE_READ = 1 << 14
-# The poller may be a few milliseconds behind, so a wait shorter than this asks the socket first.
-POLLER_LAG = 0.02
 
 
 class Conn(Endpoint):
@@ -114,7 +112,9 @@ class Conn(Endpoint):
             limits = self._begin(self._writing, timeout, ctx)
             try:
                 while (count := self._write(rest, limits)) < len(rest):
-                    sent, rest = sent + count, memoryview(rest)[count:]
+                    sent += count
+                    with rest if isinstance(rest, memoryview) else memoryview(rest) as spent:
+                        rest = spent[count:]
                 sent += count
                 self._flush(limits)
             finally:
@@ -122,6 +122,10 @@ class Conn(Endpoint):
         except (OSError, ContextError) as error:
             error.sent = sent  # type: ignore[union-attr]
             raise
+        finally:
+            # A traceback, or a change of thread, would keep a view alive, and a bytearray from being resized.
+            if isinstance(rest, memoryview):
+                rest.release()
 
     def close_write(self, *, timeout: Duration | None = None, ctx: Context | None = None) -> None:
         """Ends the stream towards the peer, after any `sendall` that is under way. Reading goes on."""
@@ -153,11 +157,13 @@ class Conn(Endpoint):
     def _read(self, n: int, limits: Limits) -> bytes:
         # After a short read from TCP, the next one would only fail, and cost a system call and an exception.
         if self._drained:
-            if limits is NO_LIMITS:
-                self._readable.wait_for_more(None, None)
-            elif (left := limits.left()) is None or left > POLLER_LAG:
-                self._readable.wait_for_more(left, limits.ctx)
             self._drained = False
+            try:
+                self._readable.wait_for_more(None if limits is NO_LIMITS else limits.left(), limits.ctx)
+            except TimeoutError:
+                # The poller may be behind, so the socket has the last word, unless a signal handler raised this.
+                if (left := limits.left()) is None or left > 0:
+                    raise
         try:
             data = self.socket.recv(n)
         except BlockingIOError:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ftgo._core.limits import Limits
 from ftgo.net._addresses import Address, resolve
 from ftgo.net._conn import Conn
-from ftgo.time import sleep
+from ftgo.net._endpoint import FULL_QUEUE_PAUSE
 
 if TYPE_CHECKING:
     import ssl
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 
 # Go's figure: each of a name's addresses gets its share of the time that is left, but at least this.
 LEAST_SHARE = 2.0
-# A Unix socket with a full backlog gives no event when there is room.
-BACKLOG_PAUSE = 0.005
 
 
 def dial(
@@ -41,8 +39,10 @@ def dial(
         from ftgo.net._tls import TlsConn, check_context  # ssl is slow to import.
 
         check_context(tls, server=False)
+    elif server_hostname is not None:
+        raise ValueError("server_hostname means nothing without tls")
     candidates = resolve(address, socket.SOCK_STREAM, limits)
-    hostname = server_hostname or (address[0] if isinstance(address, tuple) else None)
+    hostname = server_hostname or (address[0] if isinstance(address, tuple) else None) or None
     if tls is not None and tls.check_hostname and not hostname:
         raise ValueError("server_hostname is needed to check the certificate of an address that has no host")
     errors: list[OSError] = []
@@ -74,12 +74,9 @@ def dial(
 
 def connect(conn: Conn, where: Any, limits: Limits) -> None:
     while (status := conn.socket.connect_ex(where)) not in (0, errno.EISCONN):
-        left = limits.left()
         if status in (errno.EINPROGRESS, errno.EALREADY):
-            conn._writable.wait(left, limits.ctx)
-        elif status != errno.EAGAIN or conn.socket.family != socket.AF_UNIX:
-            raise OSError(status, os.strerror(status))
-        elif left is not None and left <= 0:
-            raise TimeoutError("timed out")
+            conn._writable.wait(limits.left(), limits.ctx)
+        elif status == errno.EAGAIN and conn.socket.family == socket.AF_UNIX:
+            conn._pause(FULL_QUEUE_PAUSE, limits)
         else:
-            sleep(BACKLOG_PAUSE, ctx=limits.ctx)
+            raise OSError(status, os.strerror(status))

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import errno
 import socket
 from collections.abc import Buffer
 from typing import TYPE_CHECKING, Any
 
 from ftgo._core.arguments import whole_number
-from ftgo.net._addresses import Address, bind, public, resolve
-from ftgo.net._endpoint import Endpoint, retry
+from ftgo._core.limits import Limits
+from ftgo.net._addresses import MAPPED, Address, bind, preferring, public, resolve
+from ftgo.net._endpoint import FULL_QUEUE_PAUSE, BoundEndpoint, attempt, retry
 
 if TYPE_CHECKING:
     from ftgo._core.arguments import Duration
@@ -23,14 +25,10 @@ def listen_udp(address: Address) -> PacketConn:
     return PacketConn(bind(address, socket.SOCK_DGRAM))
 
 
-class PacketConn(Endpoint):
+class PacketConn(BoundEndpoint):
     """What `listen_udp` returns."""
 
-    __slots__ = ("address",)
-
-    def __init__(self, sock: socket.socket) -> None:
-        super().__init__(sock)
-        self.address = public(sock.getsockname())
+    __slots__ = ()
 
     def recvfrom(
         self, n: int, *, timeout: Duration | None = None, ctx: Context | None = None
@@ -48,17 +46,30 @@ class PacketConn(Endpoint):
         self, data: Buffer, address: Address, *, timeout: Duration | None = None, ctx: Context | None = None
     ) -> int:
         """Waits until the datagram is sent, and returns its size."""
-        limits = self._begin(self._writing, timeout, ctx)
+        limits = Limits(timeout, ctx)
+        where = self._destination(
+            address, limits
+        )  # Before the mutex, so that a look-up holds up no other sender.
+        self._begin(self._writing, limits.left(), ctx)
         try:
-            own = self.socket.family
-            candidates = resolve(address, socket.SOCK_DGRAM, limits)
-            family, where = next(
-                (candidate for candidate in candidates if candidate[0] == own), candidates[0]
-            )
-            if (family, own) == (socket.AF_INET, socket.AF_INET6):
-                where = f"::ffff:{where[0]}", where[1]
-            elif family != own:
-                raise OSError(f"a socket on {self.address!r} cannot send to {address!r}, in another family")
-            return retry(self._writable, limits, self.socket.sendto, data, where)
+            while (size := attempt(self.socket.sendto, data, where)) is None:
+                if isinstance(where, tuple):
+                    self._writable.wait(limits.left(), ctx)
+                else:
+                    self._pause(FULL_QUEUE_PAUSE, limits)
+            return size
         finally:
             self._end(self._writing)
+
+    def _destination(self, address: Address, limits: Limits) -> Any:
+        own = self.socket.family
+        candidates = resolve(address, socket.SOCK_DGRAM, limits)
+        family, where = preferring(own, candidates)
+        if (family, own) == (socket.AF_INET, socket.AF_INET6):
+            return MAPPED + where[0], where[1]
+        if family != own:
+            raise OSError(
+                errno.EAFNOSUPPORT,
+                f"a socket on {self.address!r} cannot send to {address!r}, in another family",
+            )
+        return where

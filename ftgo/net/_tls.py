@@ -6,8 +6,10 @@ with the same bytes, and could not be read and written at once.
 
 from __future__ import annotations
 
+import os
 import socket
 import ssl
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -31,6 +33,7 @@ class TlsConn(Conn):
         "_incoming",
         "_outgoing",
         "_plain",
+        "_process",
         "_session",
         "_session_mutex",
         "_unsent",
@@ -42,6 +45,8 @@ class TlsConn(Conn):
         super().__init__(sock, peer)
         self._handshaking, self._flushing, self._session_mutex = Mutex(), Mutex(), Mutex()
         self._established = False
+        # The process that finished the handshake.
+        self._process = 0
         self._failure: ssl.SSLError | None = None
         # Guarded by `_flushing`: records that the socket has not yet taken.
         self._unsent = memoryview(b"")
@@ -58,15 +63,24 @@ class TlsConn(Conn):
         return self._session
 
     def close(self) -> None:
-        # The peer is told if that takes no wait.
-        if self._established and self._writing.try_lock():
+        try:
+            # The peer is told if that takes no wait. A forked child must not end its parent's session.
+            if self._process == os.getpid():
+                self._try_now(self._writing, self._say_goodbye)
+                # Closing with unread bytes resets the connection, and drops what has yet to be delivered. A
+                # client that only writes always has some: the server's session tickets.
+                self._try_now(self._reading, self._fill)
+        finally:
+            super().close()
+
+    def _try_now(self, mutex: Mutex, step: Callable[[Limits], object]) -> None:
+        if mutex.try_lock():
             try:
                 if not self._closed:
                     with suppress(OSError):
-                        self._say_goodbye(Limits(0, None))
+                        step(Limits(0, None))
             finally:
-                self._end(self._writing)
-        super().close()
+                self._end(mutex)
 
     def _handshake(self, limits: Limits) -> None:
         self._handshaking.lock(timeout=limits.left(), ctx=limits.ctx)
@@ -86,19 +100,21 @@ class TlsConn(Conn):
                         self._flush(Limits(0, None))  # The alert that says why.
                     raise
                 self._flush(limits)
-                if not finished:
-                    self._fill(limits)
-                self._established = finished
+                if finished:
+                    self._process, self._established = os.getpid(), True
+                elif not self._fill(limits):
+                    with self._session_mutex:
+                        self._incoming.write_eof()
         finally:
             self._handshaking.unlock()
 
-    def _fill(self, limits: Limits) -> None:
+    def _fill(self, limits: Limits) -> bool:
+        """Returns False at the end of the stream."""
         data = super()._read(WIRE_READ, limits)
-        with self._session_mutex:
-            if data:
+        if data:
+            with self._session_mutex:
                 self._incoming.write(data)
-            else:
-                self._incoming.write_eof()
+        return bool(data)
 
     def _decrypt(self, n: int) -> bytes | None:
         """None if that needs more from the socket."""
@@ -106,7 +122,7 @@ class TlsConn(Conn):
             return self._session.read(n)
         except ssl.SSLWantReadError:
             return None
-        except (ssl.SSLZeroReturnError, ssl.SSLEOFError):  # As for ssl.SSLSocket, an abrupt end is an end.
+        except ssl.SSLZeroReturnError:
             return b""
 
     def _read(self, n: int, limits: Limits) -> bytes:
@@ -122,7 +138,9 @@ class TlsConn(Conn):
             if must_answer and not self._flushing.locked():
                 with suppress(OSError):
                     self._flush(Limits(0, None))
-            self._fill(limits)
+            # As for ssl.SSLSocket, an abrupt end is an end. OpenSSL is not told, or it would refuse to write.
+            if not self._fill(limits):
+                return b""
 
     def _write(self, data: bytes | memoryview, limits: Limits) -> int:
         if not self._established:
