@@ -130,11 +130,15 @@ class Job:
         self.failed.clear()
         return [*failed, feeder] if feeder is not None and feeder.done() else failed
 
+    def discard(self) -> None:
+        """Stops, and drops the failures on this thread, which reports them."""
+        self.stop()
+
     def abandon(self) -> None:
         """Stops without waiting."""
         self.stopped.cancel()
         if self.feeder is not None and not sys.is_finalizing():
-            go(self.stop)
+            go(self.discard)
 
 
 def this_call() -> Goroutine[Any]:
@@ -183,7 +187,7 @@ class Results[R](Steps[R]):
         """Stops new work, and waits for the calls in flight. Their errors go to `threading.excepthook`."""
         job, self._job = self._job, None
         if job is not None:
-            job.stop()
+            job.discard()
 
     def __enter__(self) -> Self:
         return self
