@@ -33,15 +33,18 @@ def test_a_wait_that_is_cut_short_takes_no_datagram(tcp):
         assert conn.recvfrom(9)[0] == b"kept"
 
 
-def test_a_sender_waits_for_room_in_a_unix_queue_that_others_filled(unix):
+def test_a_sender_waits_for_room_in_a_unix_queue_that_others_filled(unix, monkeypatch):
+    tries, sendto = [], socket.socket.sendto
     with net.listen_udp(unix) as receiver, net.listen_udp(unix + "2") as sender:
         queued = 0
         with suppress(BlockingIOError):
             while True:  # A socket for each, so that it is the receiver's queue that fills.
                 with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as other:
                     queued += other.sendto(b"x", socket.MSG_DONTWAIT, unix)
+        monkeypatch.setattr(socket.socket, "sendto", lambda *call: (tries.append(None), sendto(*call))[1])
         with pytest.raises(TimeoutError):
-            sender.sendto(b"never", unix, timeout=BRIEF)
+            sender.sendto(b"never", unix, timeout=4 * BRIEF)
+        assert len(tries) <= 6, "it spins"
         waiter = parked(sender.sendto, b"late", unix)
         assert [receiver.recvfrom(9)[0] for _ in range(queued + 1)] == [b"x"] * queued + [b"late"]
         assert waiter.result() == 4

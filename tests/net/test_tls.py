@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from ftgo import context, go, net
+from ftgo import context, net
 from tests.net.support import (
     FLOOD,
     LOOPBACK,
@@ -198,11 +198,11 @@ def test_a_peer_that_ends_its_side_without_a_goodbye_can_be_answered(secure):
 def test_a_client_that_only_writes_loses_nothing_by_closing(secure):
     client, server = secure
     await_kernel(client.socket)  # The session tickets.
-    small_buffers(*secure)
-    reader = go(read_all, server)
-    client.sendall(FLOOD)
+    # More than the server's window, and less than the client's buffer: some is still to go at the close.
+    client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 200_000)
+    client.sendall(FLOOD[:250_000])
     client.close()
-    assert reader.result() == FLOOD
+    assert read_all(server) == FLOOD[:250_000]
 
 
 def test_a_damaged_record_is_an_error(secure):
