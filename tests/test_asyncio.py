@@ -663,3 +663,23 @@ def test_ctrl_c_ends_a_wait_and_asyncio_is_imported_only_by_the_program():
             print(channel.try_send(1))
     """
     assert output_of(script) == "False\n"
+
+
+@on_each_loop
+async def test_a_task_that_is_only_a_send_is_not_cancelled_once_its_item_is_taken(run):
+    channel = Chan()
+    task = asyncio.create_task(channel.asend("item"))
+    await asyncio.sleep(0)
+    task.cancel()
+    assert channel.recv(timeout=0) == "item"
+    await asyncio.wait([task])
+    assert not task.cancelled()
+
+
+def test_closing_a_loop_withdraws_its_waits(new_loop):
+    channel = Chan()
+    with contextlib.closing(new_loop()) as loop:
+        loop.set_exception_handler(lambda *_: None)
+        task = loop.run_until_complete(waiting(channel.arecv()))
+    assert_no_waiters(channel)
+    assert not task.done()

@@ -19,7 +19,7 @@ class Bridge:
         self.loop = loop
         self.mailbox = Mailbox()
         self.futures: dict[object, asyncio.Future[bool]] = {}
-        finalize(self, self.mailbox.retire).atexit = False
+        finalize(self, retire, self.mailbox, self.futures).atexit = False
         loop.add_reader(self.mailbox.fileno(), self.deliver)
 
     def deliver(self) -> None:
@@ -27,6 +27,13 @@ class Bridge:
             future = self.futures.get(waiter)
             if future is not None and is_over(waiter) and not future.done():
                 future.set_result(True)
+
+
+def retire(mailbox: Mailbox, futures: dict[object, asyncio.Future[bool]]) -> None:
+    """A closed loop's tasks never run again, so nothing must be handed to them."""
+    mailbox.retire()
+    while futures:
+        take_back(futures.popitem()[0])
 
 
 bridges: WeakValueDictionary[int, Bridge] = WeakValueDictionary()
@@ -79,7 +86,8 @@ async def wait_in_loop(source: object, operation: object, value: object, timeout
 def cancel_later(error: asyncio.CancelledError) -> None:
     """For a send that was taken just as it was cancelled: it succeeds, and the task's next await is cancelled."""
     task = asyncio.current_task()
-    if task is not None:
+    # A task that is only this send has no next await, and would end as cancelled although it has sent.
+    if task is not None and getattr(task.get_coro(), "cr_code", None) is not wait_in_loop.__code__:
         task.uncancel()
         task.cancel(*error.args[:1])
 
