@@ -352,12 +352,12 @@ def rest(m: Machine, nap: int) -> bool:
     ends_at: int = since + IDLE_LIFE
     has_events: bool = False
     while load(m) != PINNED:
+        if sched.listener is m:
+            sched.listener = None  # Before the lock, which orders this with the look for waiters.
         acquire(sched)
         now = clock()
         due = NEVER
         chores = retiring = False
-        if sched.listener is m:
-            sched.listener = None
         if load(m) != PINNED:
             if sched.watcher is m:
                 if nap == SHY and nap_end <= now and is_still_shy(now):
