@@ -10,7 +10,7 @@ from ftgo._core.selecting import DEFAULT, select
 from ftgo._map import map
 
 if TYPE_CHECKING:
-    from ftgo import net
+    from ftgo import net, testing
     from ftgo._executor import Executor
 else:
 
@@ -20,8 +20,8 @@ else:
 
         if name == "Executor":
             return import_module("ftgo._executor").Executor
-        if name == "net":
-            return import_module("ftgo.net")
+        if name in ("net", "testing"):
+            return import_module(f"ftgo.{name}")
         raise AttributeError(f"module 'ftgo' has no attribute {name!r}")
 
 
@@ -44,5 +44,6 @@ __all__ = [
     "runtime",
     "select",
     "sync",
+    "testing",
     "time",
 ]

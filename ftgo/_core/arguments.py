@@ -47,7 +47,7 @@ def seconds_of(duration: object, name: str) -> float:
 
 
 def later(start: int, delay: int) -> int:
-    return NEVER if delay == NEVER else start + delay
+    return NEVER if delay >= NEVER - start else start + delay
 
 
 def whole_number(value: Any, name: str, least: int) -> int:

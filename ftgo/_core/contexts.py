@@ -16,10 +16,10 @@ from ftgo._core.errors import Canceled, ContextError, DeadlineExceeded
 from ftgo._core.goroutine import check_startable, prepare_call, spawn_call
 from ftgo._core.hooks import hooks
 from ftgo._core.markers import BLOCKED, NEVER
-from ftgo._core.native import clock, immortal
+from ftgo._core.native import immortal
 from ftgo._core.nodes import Alarm
+from ftgo._core.scopes import Scope, caller_time, new_timeline, set_alarm_on, share_a_clock, time_on
 from ftgo._core.state import Machine, sched, this_machine
-from ftgo._core.timer_heap import set_alarm
 from ftgo._core.waitable import Cancellation, Operation, Waitable
 from ftgo._core.waiting import free_nodes, wait_on
 from ftgo._core.words import acquire, release
@@ -55,6 +55,7 @@ class Context(Cancellation):
     key: Any
     item: Any
     due: int
+    timeline: Scope | None
 
     def __init__(self) -> None:
         raise TypeError("a Context comes from ftgo.context.background(), or with_cancel() and the like")
@@ -104,7 +105,7 @@ class Context(Cancellation):
     def _derive(self, parent: Context | None, due: int) -> None:
         self.receivers = self.to_wake = self.shared = self.item = None
         self.outcome = self.key = BLOCKED
-        self.parent, self.due = parent, due
+        self.parent, self.due, self.timeline = parent, due, None if parent is None else parent.timeline
 
 
 class CancelContext(Context):
@@ -136,7 +137,12 @@ class CancelContext(Context):
         self._cancel(Canceled, None)
 
     def _attach(self, parent: Context, due: int, call: Any) -> None:
-        self._derive(parent, min(due, parent.due))
+        self._derive(parent, parent.due)
+        if due != NEVER:
+            timeline = new_timeline()
+            # A deadline on another clock cannot be compared. It still ends this context through its ancestor.
+            if due < parent.due or not share_a_clock(timeline, parent.timeline):
+                self.due, self.timeline = due, timeline
         self.reason = self.first_child = self.alarm = self.next_child = self.previous_child = None
         self.deferred_call = call
         ancestor = cast("CancelContext | None", parent._signal())
@@ -153,7 +159,7 @@ class CancelContext(Context):
             if inherited is not BLOCKED:
                 self._end(inherited, ancestor._cause(), None)
                 return
-        if due < parent.due:
+        if self.due != parent.due:
             if not sched.started:
                 hooks.start()
             m = this_machine()
@@ -161,14 +167,14 @@ class CancelContext(Context):
             if self.outcome is BLOCKED:
                 self.alarm = alarm = cast(Alarm, m.free_alarms.take())
                 alarm.when, alarm.value = due, self
-                set_alarm(m, alarm, False)
+                set_alarm_on(self.timeline, m, alarm, False)
             release(self)
 
     def _signal(self) -> Cancellation | None:
         return self
 
     def _is_done(self) -> bool:
-        if self.outcome is BLOCKED and self.due != NEVER and self.due <= clock():
+        if self.outcome is BLOCKED and self.due != NEVER and self.due <= time_on(self.timeline):
             self._expire()
         return self.outcome is not BLOCKED
 
@@ -286,7 +292,7 @@ def with_cancel(parent: Context) -> CancelContext:
 
 def with_timeout(parent: Context, duration: Duration) -> CancelContext:
     """Like `with_cancel`, and also done after `duration`."""
-    return new_cancel_context(parent, later(clock(), nanoseconds(duration, "duration")), None)
+    return new_cancel_context(parent, later(caller_time(), nanoseconds(duration, "duration")), None)
 
 
 def with_deadline(parent: Context, when: float | datetime) -> CancelContext:
@@ -296,7 +302,7 @@ def with_deadline(parent: Context, when: float | datetime) -> CancelContext:
         if moment.utcoffset() is None:
             raise ValueError("when must be an aware datetime, such as datetime.now(UTC), not a naive one")
         return new_cancel_context(
-            parent, later(clock(), nanoseconds(moment.timestamp() - time(), "when")), None
+            parent, later(caller_time(), nanoseconds(moment.timestamp() - time(), "when")), None
         )
     if isinstance(moment, bool) or not isinstance(moment, (int, float)):
         raise TypeError(f"when must be a time.now() value or an aware datetime, not {type(when).__name__}")

@@ -11,11 +11,13 @@ from ftgo._core.monitor import run_monitor, send_token, wake_monitor
 from ftgo._core.native import current_machine, immortal, is_attached, set_attention, watch_thread
 from ftgo._core.nodes import ALARM_POOL, CASE_POOL, G_POOL, WAITER_POOL, Node, NodePool
 from ftgo._core.poller import reopen_poller
+from ftgo._core.probes import probes
 from ftgo._core.processors import look_again, reassign, rouse
+from ftgo._core.scopes import SCOPES
 from ftgo._core.state import LOOSE, OUTSIDE, RUNNING, Machine, Processor, sched
 from ftgo._core.system import is_runnable
 from ftgo._core.timer_heap import TimerHeap
-from ftgo._core.waitable import CLAIMED
+from ftgo._core.waitable import CLAIMED, IDLE_COUNTS
 from ftgo._core.words import acquire, add, fetch_or, load, release, reset_lock, store
 
 __all__ = [
@@ -56,7 +58,9 @@ def resize(procs: int) -> list[Machine]:
     sched.procs = procs
     processors = list(sched.processors)
     for index in range(len(processors), procs):
-        processors.append(immortal(Processor(index, immortal(TimerHeap()))))
+        timers: TimerHeap = immortal(TimerHeap())
+        immortal(timers.earliest)
+        processors.append(immortal(Processor(index, timers)))
     if len(processors) > len(sched.processors):
         sched.processors = immortal(processors)
     successors: list[Machine] = []
@@ -156,6 +160,9 @@ def reset_after_fork() -> None:
     reset_lock(sched)
     sched.clear()
     watch_thread(None)
+    SCOPES.clear()
+    IDLE_COUNTS.clear()
+    probes.events = None
     reopen_poller()
     if m is not None:
         store(m, OUTSIDE)

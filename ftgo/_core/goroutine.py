@@ -25,7 +25,10 @@ from ftgo._core.native import (
 )
 from ftgo._core.nodes import G
 from ftgo._core.places import PACKAGE_FOLDER
+from ftgo._core.probes import probes
 from ftgo._core.processors import favour_children, make_runnable
+from ftgo._core.scopes import Scope, join_scope, scope_for_child, scope_of
+from ftgo._core.shuffle import maybe_stall
 from ftgo._core.state import Machine, sched, this_machine
 from ftgo._core.waitable import Event, Operation, Waitable
 from ftgo._core.waiting import in_loop, wait_on
@@ -128,7 +131,10 @@ def go[**P, R](fn: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Goro
     m = this_machine()
     code = caller_code(OWN_FOLDER, m.site_offset)
     task = partial(fn, **kwargs) if kwargs else fn
-    return spawn(m, task, args, context_for_child(), code, load(m.site_offset))
+    handle = spawn(m, task, args, context_for_child(), code, load(m.site_offset), scope_of(m))
+    if probes.shuffle is not None:
+        maybe_stall(m)
+    return handle
 
 
 def prepare_call(fn: Any, args: object, kwargs: Any) -> tuple[Any, ...]:
@@ -137,13 +143,14 @@ def prepare_call(fn: Any, args: object, kwargs: Any) -> tuple[Any, ...]:
         hooks.start()
     m = this_machine()
     code = caller_code(OWN_FOLDER, m.site_offset)
-    return partial(fn, **kwargs) if kwargs else fn, args, context_for_child(), code, load(m.site_offset)
+    task = partial(fn, **kwargs) if kwargs else fn
+    return task, args, context_for_child(), code, load(m.site_offset), scope_for_child(m)
 
 
 def spawn_call(m: Machine, call: tuple[Any, ...]) -> None:
     if not sched.started:
         hooks.start()
-    spawn(m, call[0], call[1], None if call[2] is None else call[2].copy(), call[3], call[4])
+    spawn(m, call[0], call[1], None if call[2] is None else call[2].copy(), call[3], call[4], call[5])
 
 
 def prepare_goroutine(fn: Callable[..., object], /, *args: object) -> object:
@@ -198,14 +205,23 @@ def separate(context: Any) -> object:
     return context
 
 
-def spawn(m: Machine, task: Any, args: Any, context: object, code: Any, offset: int) -> Goroutine[Any]:
+def spawn(
+    m: Machine, task: Any, args: Any, context: object, code: Any, offset: int, scope: Scope | None
+) -> Goroutine[Any]:
     handle: Goroutine[Any] = Goroutine.__new__(Goroutine)
-    make_runnable(new_g(m, handle, task, args, context, code, offset))
+    make_runnable(new_g(m, handle, task, args, context, code, offset, scope))
     return handle
 
 
 def new_g(
-    m: Machine, handle: Goroutine[Any], task: Any, args: Any, context: object, code: Any, offset: int
+    m: Machine,
+    handle: Goroutine[Any],
+    task: Any,
+    args: Any,
+    context: object,
+    code: Any,
+    offset: int,
+    scope: Scope | None,
 ) -> G:
     if m.next_id == m.last_id:
         m.last_id = add(sched.ids, ID_BLOCK)
@@ -221,6 +237,8 @@ def new_g(
         disown(handle)
         disown(args)
         disown(context)
+    if scope is not None:
+        join_scope(g, scope)
     m.started += 1
     m.operations += 1
     return g

@@ -17,6 +17,7 @@ from ftgo._core.native import current_machine, immortal
 from ftgo._core.nodes import G, Node
 from ftgo._core.processors import favour_children, make_runnable
 from ftgo._core.root_cause import distinct_errors, root_cause
+from ftgo._core.scopes import count_as_awake
 from ftgo._core.state import Machine, this_machine
 from ftgo._core.waitable import Operation, Waitable, append_node, remove_node
 from ftgo._core.waiting import wait_on
@@ -82,7 +83,7 @@ class Group(Guard):
     def _new_member(self, call: tuple[Any, ...]) -> G:
         member: Member = Member.__new__(Member)
         member.group = self
-        return new_g(this_machine(), member, call[0], call[1], call[2], call[3], call[4])
+        return new_g(this_machine(), member, call[0], call[1], call[2], call[3], call[4], call[5])
 
     def _start(self, call: tuple[Any, ...]) -> object:
         g = self._new_member(call)
@@ -272,6 +273,7 @@ class ErrGroup(Group):
             assert self.held is not None
             self.pending += 1
             self.held.append(g)
+            count_as_awake(g, -1)
         release(self)
         if admitted:
             make_runnable(g)
@@ -320,7 +322,9 @@ class ErrGroup(Group):
         """Gives up one running place, and returns the held goroutine that now has it, if any."""
         self.pending -= 1
         if self.held:
-            return self.held.popleft()
+            g: G = self.held.popleft()
+            count_as_awake(g, 1)
+            return g
         self.running -= 1
         # If the context is done, starters are about to hear of it.
         while self.context.outcome is BLOCKED and (node := self.starters) is not None:

@@ -1,6 +1,7 @@
 """What the core needs from the layers above it, which fill it in as they are imported."""
 
 from collections.abc import Callable
+from typing import Any
 
 from ftgo._core.native import immortal
 
@@ -30,6 +31,8 @@ class Hooks:
     handles_signals: Callable[[], bool]
     might_be_woken: Callable[[set[int]], bool]
     describe_deadlock: Callable[[], Exception]
+    # Given the bubble's scope.
+    describe_stuck_bubble: Callable[[Any], Exception]
 
 
 hooks = immortal(Hooks())

@@ -19,7 +19,10 @@ from ftgo._core.declare import waits
 from ftgo._core.markers import BLOCKED, NEVER
 from ftgo._core.native import clock, immortal, relax
 from ftgo._core.nodes import G, Node, Waiter
+from ftgo._core.probes import probes
 from ftgo._core.processors import make_runnable, rouse
+from ftgo._core.scopes import bubble_of
+from ftgo._core.shuffle import maybe_stall
 from ftgo._core.state import Machine, sched, this_machine
 from ftgo._core.waitable import BOUND, Operation, Waitable, append_node, remove_node
 from ftgo._core.waiting import wait_on
@@ -120,7 +123,8 @@ class BaseMutex(Guard):
         first = cast("Waiter | None", self.receivers)
         if first is None:
             release(self)
-        elif self._is_starving(first):
+        # A bubble would not count an errand as one of its own.
+        elif self._is_starving(first) or (probes.scopes and bubble_of(this_machine()) is not None):
             self._advance()
             self._unlock()
         else:
@@ -179,6 +183,8 @@ class PlainMutex(BaseMutex):
         self._release()
 
     def _lock(self) -> Any:
+        if probes.shuffle is not None:
+            maybe_stall(this_machine())
         if self.held and self.receivers is None and sched.procs - load(sched.idle_count) > 1:
             pauses: int = 1
             while self.held and pauses <= self.longest_spin:

@@ -32,6 +32,7 @@ from ftgo._core.native import (
     set_attention,
 )
 from ftgo._core.poller import ask_poller
+from ftgo._core.probes import record
 from ftgo._core.processors import (
     earliest_alarm,
     freeze,
@@ -78,6 +79,7 @@ def checkpoint() -> None:
             freeze(m)
     elif m.must_yield and compare_and_swap(m, RUNNING, PINNED):
         sched.preemptions += 1
+        record(m.processor, "preemption", m.goroutine, None)
         yield_processor(m, True)
 
 
@@ -312,6 +314,7 @@ def retake(p: Processor, m: Machine, was_computing: bool) -> bool:
     taken = p.machine is m and p.ticks == p.seen_ticks and compare_and_swap(m, RUNNING, LOOSE)
     if taken:
         sched.handoffs += 1
+        record(p, "hand-off", None, None)
         m.must_yield = p.crowded = was_computing
         successor = reassign(p)
     release(sched)

@@ -110,11 +110,13 @@ class Alarm(Node):
 
     when: int
     child: Alarm | None
+    # In a bubble, what orders those that are due together.
+    rank: Any
 
     def __init__(self) -> None:
         Node.__init__(self)
         self.when = 0
-        self.child = None
+        self.child = self.rank = None
 
 
 @final

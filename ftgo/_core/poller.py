@@ -22,7 +22,7 @@ from ftgo._core.native import immortal
 from ftgo._core.nodes import Node
 from ftgo._core.processors import watch_sockets
 from ftgo._core.state import sched, this_machine
-from ftgo._core.waitable import Operation, Waitable, append_node, remove_node
+from ftgo._core.waitable import NETWORK, Operation, Waitable, append_node, remove_node
 from ftgo._core.waiting import wait_on
 from ftgo._core.words import acquire, add, release, reset_lock
 
@@ -50,8 +50,8 @@ class AwaitEdge(Operation):
             raise OSError(EBADF, "the socket has been closed")
 
 
-AWAIT_EDGE: Final[Operation] = immortal(AwaitEdge("network"))
-AWAIT_MORE: Final[Operation] = immortal(AwaitEdge("network"))
+AWAIT_EDGE: Final[Operation] = immortal(AwaitEdge(NETWORK))
+AWAIT_MORE: Final[Operation] = immortal(AwaitEdge(NETWORK))
 
 
 @final

@@ -18,6 +18,7 @@ from typing import Final, cast
 from ftgo._core.markers import NEVER
 from ftgo._core.native import await_permit, clock, current_machine, grant
 from ftgo._core.nodes import G
+from ftgo._core.probes import probes, record_run
 from ftgo._core.state import OUTSIDE, PINNED, RUNNING, SHY, SLICE, Machine, Processor, sched
 from ftgo._core.words import acquire, add, compare_and_swap, load, publish, release, store
 
@@ -329,6 +330,8 @@ def queue_thread(m: Machine, preempted: bool) -> None:
 def await_turn(m: Machine) -> None:
     while load(m) != PINNED:
         await_permit(m.permit, NEVER)
+    if probes.events is not None:
+        record_run(m.processor, m.goroutine)
     store(m, RUNNING)
     if sched.exiting:
         freeze(m)

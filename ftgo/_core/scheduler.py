@@ -30,6 +30,7 @@ from ftgo._core.native import (
 )
 from ftgo._core.nodes import G
 from ftgo._core.poller import ask_poller
+from ftgo._core.probes import probes, record, record_run
 from ftgo._core.processors import (
     dismiss_watcher,
     earliest_alarm,
@@ -49,6 +50,8 @@ from ftgo._core.processors import (
     watch_for,
     watch_sockets,
 )
+from ftgo._core.scopes import leave_scope
+from ftgo._core.shuffle import maybe_stall
 from ftgo._core.state import OUTSIDE, PINNED, RUNNING, SHY, Machine, Processor, sched, this_machine
 from ftgo._core.stealing import is_still_shy, judge_steal, let_waker_go_on, steal
 from ftgo._core.waitable import DONE, PARKED, Operation, Waitable
@@ -56,6 +59,7 @@ from ftgo._core.waiting import (
     SPIN_TIME,
     YIELDING,
     abandon,
+    before_sleep,
     block,
     conclude,
     finish_now,
@@ -447,6 +451,8 @@ def run_errand(m: Machine, g: G) -> None:
 def execute(m: Machine, g: G) -> None:
     """Runs a G until it has ended or left this thread."""
     enter(m, g)
+    if probes.shuffle is not None:
+        maybe_stall(m)
     while True:
         try:
             outcome = advance(m, g)
@@ -467,6 +473,8 @@ def enter(m: Machine, g: G) -> None:
     put_thread_state(g.thread_state)
     g.thread_state = None
     m.goroutine = g
+    if probes.events is not None:
+        record_run(m.processor, g)
 
 
 def advance(m: Machine, g: G) -> Any:
@@ -528,6 +536,8 @@ def suspend(m: Machine, g: G) -> bool:
     yielding: bool = g.operation is YIELDING
     if load(g) & DONE and not yielding:
         return False
+    if probes.scopes or probes.events is not None:
+        before_sleep(m, g)
     g.thread_state = take_thread_state()
     m.goroutine = None
     if yielding:
@@ -553,8 +563,12 @@ def end_goroutine(m: Machine, g: G, outcome: Any) -> None:
     while take_thread_state() is not None:
         pass
     m.ended += 1
+    if probes.events is not None:
+        record(m.processor, "end", g, None)
     g.handle = m.goroutine = None
     handle._finish(outcome)
+    if probes.scopes:
+        leave_scope(m, g)
     if load(sched.gate):
         pass_gate(m)
     g.site_code = None

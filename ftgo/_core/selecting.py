@@ -14,6 +14,8 @@ from ftgo._core.declare import waits
 from ftgo._core.markers import BLOCKED, NEVER
 from ftgo._core.native import address, immortal
 from ftgo._core.nodes import Case, Node, Waiter
+from ftgo._core.probes import probes
+from ftgo._core.shuffle import maybe_stall
 from ftgo._core.state import Machine, this_machine
 from ftgo._core.waitable import Cancellation, Operation, Waitable
 from ftgo._core.waiting import (
@@ -66,6 +68,8 @@ def select_among(cases: tuple[Any, ...], limit: int, ctx: object) -> Any:
     signals: list[Cancellation] | None = None
     m = this_machine()
     m.operations += 1
+    if probes.shuffle is not None:
+        maybe_stall(m)
     first: Case | None = None
     waiter: Waiter | None = None
     default = -1

@@ -16,6 +16,7 @@ from typing import Final
 
 from ftgo._core.native import clock, relax
 from ftgo._core.nodes import G
+from ftgo._core.probes import probes, record, task_name
 from ftgo._core.state import WATCHFUL, Machine, Processor, sched
 from ftgo._core.words import load
 
@@ -78,6 +79,8 @@ def steal(m: Machine, p: Processor) -> G | None:
             g = p.queue.steal_half(victim.queue) if step < count else steal_runnext(p, victim)
             if g is not None:
                 p.steals += 1
+                if probes.events is not None and g.handle is not None:
+                    record(p, "steal", g, task_name(g.task))
                 break
     return g
 

@@ -12,7 +12,6 @@ from __future__ import annotations
 from typing import Any, Final, cast, final
 
 from ftgo._core.markers import NEVER
-from ftgo._core.native import immortal
 from ftgo._core.nodes import Alarm, Node
 from ftgo._core.processors import watch_for
 from ftgo._core.state import Machine, Processor, sched
@@ -32,7 +31,7 @@ class TimerHeap(Waitable):
     def __init__(self) -> None:
         Waitable.__init__(self)
         self.root = None
-        self.earliest = immortal(LoneWord())
+        self.earliest = LoneWord()
         store(self.earliest, NEVER)
 
     def _enqueue(self, node: Node) -> None:
@@ -67,33 +66,40 @@ class TimerHeap(Waitable):
     def ring(self, m: Machine, now: int) -> None:
         """Rings every alarm that is due."""
         while load(self.earliest) <= now:
-            timer: Any = None
-            acquire(self)
-            for _ in range(ALARMS_PER_TURN):
-                alarm = self.root
-                if alarm is None or alarm.when > now:
-                    break
-                if alarm.owner is None:
-                    self._dequeue(alarm)
-                    timer = alarm.value
-                    break
-                if self._claim_first(alarm):
-                    self._hand_over(alarm, None)
-            self._unlock()
-            if timer is not None:
-                cast(Waitable, timer)._ring(m)
+            self.ring_some(m, now, ALARMS_PER_TURN)
+
+    def ring_some(self, m: Machine, now: int, most: int) -> None:
+        timer: Any = None
+        acquire(self)
+        for _ in range(most):
+            alarm = self.root
+            if alarm is None or alarm.when > now:
+                break
+            if alarm.owner is None:
+                self._dequeue(alarm)
+                timer = alarm.value
+                break
+            if self._claim_first(alarm):
+                self._hand_over(alarm, None)
+        self._unlock()
+        if timer is not None:
+            cast(Waitable, timer)._ring(m)
 
 
 def meld(first: Alarm | None, second: Alarm | None) -> Alarm | None:
     if first is None or second is None:
         return second if first is None else first
-    if second.when < first.when:
+    if second.when < first.when or (second.when == first.when and ranks_before(second, first)):
         first, second = second, first
     second.previous, second.next = first, first.child
     if first.child is not None:
         first.child.previous = second
     first.child = second
     return first
+
+
+def ranks_before(first: Alarm, second: Alarm) -> bool:
+    return first.rank is not None and second.rank is not None and first.rank < second.rank
 
 
 def meld_siblings(first: Alarm | None) -> Alarm | None:

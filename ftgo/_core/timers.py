@@ -15,10 +15,10 @@ from ftgo._core.declare import waits
 from ftgo._core.goroutine import check_startable, prepare_call, spawn_call
 from ftgo._core.hooks import hooks
 from ftgo._core.markers import BLOCKED, CLOSED, NEVER
-from ftgo._core.native import clock, immortal
+from ftgo._core.native import immortal
 from ftgo._core.nodes import Alarm, Node
+from ftgo._core.scopes import Scope, caller_time, new_timeline, set_alarm_on, time_on
 from ftgo._core.state import Machine, sched, this_machine
-from ftgo._core.timer_heap import set_alarm
 from ftgo._core.waitable import Operation, Waitable, append_node, remove_node
 from ftgo._core.waiting import SLEEPING, add_alarm, add_signal, free_nodes, live_signal, new_waiter, wait_on
 from ftgo._core.words import acquire
@@ -36,7 +36,7 @@ AWAIT_TIMER: Final[Operation] = immortal(Operation("timer"))
 
 def now() -> float:
     """Seconds on the monotonic clock that timers use."""
-    return clock() / 1e9
+    return caller_time() / 1e9
 
 
 @waits
@@ -59,6 +59,7 @@ class BaseTimer(Waitable):
     __weakref__: object
     # For after_func: the call to start.
     deferred_call: Any
+    timeline: Scope | None
     # Guarded by the lock. `period` is 0 for a timer.
     active: bool
     when: int
@@ -68,6 +69,7 @@ class BaseTimer(Waitable):
     def __init__(self) -> None:
         Waitable.__init__(self)
         self.deferred_call = self.alarm = None
+        self.timeline = new_timeline()
         self.active = False
         self.when = self.period = 0
 
@@ -93,7 +95,7 @@ class BaseTimer(Waitable):
         acquire(self)
         was_active, self.active = self.active, active
         if active:
-            self.when, self.period = later(clock(), delay), period
+            self.when, self.period = later(time_on(self.timeline), delay), period
         else:
             self._end_loops()
         self._update_alarm(m)
@@ -124,10 +126,10 @@ class BaseTimer(Waitable):
         if wanted:
             self.alarm = alarm = cast(Alarm, m.free_alarms.take())
             alarm.when, alarm.value = self.when, self
-            set_alarm(m, alarm, False)
+            set_alarm_on(self.timeline, m, alarm, False)
 
     def _is_due(self) -> bool:
-        return self.active and self.when <= clock()
+        return self.active and self.when <= time_on(self.timeline)
 
     def _fire(self) -> object:
         due = self.when
@@ -135,7 +137,7 @@ class BaseTimer(Waitable):
             self.active = False
         elif self.period != NEVER:
             # Ticks that nobody was there for are dropped.
-            self.when += self.period * (1 + (clock() - due) // self.period)
+            self.when += self.period * (1 + (time_on(self.timeline) - due) // self.period)
         return due / 1e9
 
     def _may_be_ready(self, operation: Operation) -> bool:

@@ -13,8 +13,9 @@ The word of a waiter:
     PARKED   the goroutine has left its thread; the waker must queue it
     BOUND    a thread is asleep in the wait; the waker must rouse it
     POSTED   an event loop awaits it; the waker must post to its mailbox
+    COUNTED  a bubble counts it as idle; the claimer must undo that
 
-With none of the last three, the waiter is still running and will see DONE for itself.
+With none of PARKED, BOUND and POSTED, the waiter is still running and will see DONE for itself.
 """
 
 from __future__ import annotations
@@ -24,16 +25,25 @@ from typing import Any, Final, NoReturn, cast
 from ftgo._core.errors import refuse_copy
 from ftgo._core.mailbox import post
 from ftgo._core.markers import BLOCKED
+from ftgo._core.native import immortal
 from ftgo._core.nodes import G, Node, Waiter
 from ftgo._core.processors import make_runnable, rouse
 from ftgo._core.state import Machine
-from ftgo._core.words import Lock, acquire, fetch_or, release, swap
+from ftgo._core.words import Lock, Word, acquire, add, fetch_or, release, swap
 
 CLAIMED: Final[int] = 1
 DONE: Final[int] = 2
 PARKED: Final[int] = 4
 BOUND: Final[int] = 8
 POSTED: Final[int] = 16
+COUNTED: Final[int] = 32
+
+# For each waiter that is COUNTED and not CLAIMED, its bubble's count of those awake.
+IDLE_COUNTS: Final[dict[object, Any]] = immortal({})
+
+
+# The reason of a wait for a descriptor.
+NETWORK: Final[str] = "network"
 
 
 class Operation:
@@ -210,8 +220,11 @@ def remove_node(first: Node | None, node: Node) -> Node | None:
 def claim(node: Node) -> bool:
     waiter = node.owner
     assert waiter is not None
-    if fetch_or(waiter, CLAIMED) & CLAIMED:
+    state = fetch_or(waiter, CLAIMED)
+    if state & CLAIMED:
         return False
+    if state & COUNTED and (awake := IDLE_COUNTS.pop(waiter, None)) is not None:
+        add(cast(Word, awake), 1)
     waiter.winner = node
     return True
 

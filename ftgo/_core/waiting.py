@@ -10,14 +10,16 @@ from __future__ import annotations
 from importlib import import_module
 from os import sched_yield
 from sys import intern
-from typing import Any, Final, cast, final
+from typing import TYPE_CHECKING, Any, Final, cast, final
 
 from ftgo._core.arguments import later, nanoseconds
 from ftgo._core.deadlock import FIRST_LOOK, DeadlockWatch, own_deadline
+from ftgo._core.declare import waits
 from ftgo._core.hooks import hooks
 from ftgo._core.markers import BLOCKED, CLOSED, NEVER
 from ftgo._core.native import await_permit, clock, do_chores, has_chores, immortal, relax, set_bound_driver
 from ftgo._core.nodes import Alarm, Case, G, Node, Waiter
+from ftgo._core.probes import probes, record_wait
 from ftgo._core.processors import (
     earliest_alarm,
     leave_processor,
@@ -26,12 +28,17 @@ from ftgo._core.processors import (
     regain_processor,
     yield_processor,
 )
+from ftgo._core.scopes import bubble_of, count_as_idle, idling_bubble, new_timeline, set_alarm_on, time_on
+from ftgo._core.shuffle import maybe_stall
 from ftgo._core.state import CROWD, LOOSE, PINNED, RUNNING, Machine, sched, this_machine
-from ftgo._core.timer_heap import set_alarm
-from ftgo._core.waitable import BOUND, DONE, Cancellation, Operation, Waitable, claim, wake
+from ftgo._core.waitable import BOUND, DONE, NETWORK, Cancellation, Operation, Waitable, claim, wake
 from ftgo._core.words import acquire, compare_and_swap, fetch_or, load, publish
 
-__all__ = ["wait_bound"]
+if TYPE_CHECKING:
+    from ftgo._core.arguments import Duration
+    from ftgo._core.contexts import Context
+
+__all__ = ["wait_bound", "wait_idle"]
 
 # Sleeping and being woken cost a thread about 30 us, so it first spins for as long.
 SPIN_TIME: Final[int] = 30_000
@@ -57,6 +64,7 @@ CANCELLING: Final[Operation] = immortal(Cancelling("context"))
 TIMING_OUT: Final[Operation] = immortal(TimingOut("timeout"))
 # The operation of a waiter that is in no queue itself, and of an alarm that ends it without an error.
 SLEEPING: Final[Operation] = immortal(Operation("sleep"))
+AWAIT_IDLE: Final[Operation] = immortal(Operation("wait_idle"))
 # A wait that is DONE from the start, but lets others run.
 YIELDING: Final[Operation] = immortal(Operation("gosched"))
 
@@ -89,6 +97,8 @@ def wait_on(source: Waitable | None, operation: Operation, value: Any, timeout: 
     signal = live_signal(source._default_context() if ctx is None else ctx)
     m = this_machine()
     m.operations += 1
+    if probes.shuffle is not None and not m.for_loop:
+        maybe_stall(m)
     waiter: Waiter | None = None
     acquire(source)
     try:
@@ -137,11 +147,34 @@ def add_signal(m: Machine, waiter: Waiter, signal: Cancellation) -> None:
 def add_alarm(m: Machine, waiter: Waiter, delay: int, operation: Operation) -> None:
     """Ends the wait after `delay`. This is the last node to be added."""
     alarm = cast(Alarm, m.free_alarms.take())
-    alarm.owner, alarm.operation, alarm.when = waiter, operation, later(clock(), delay)
+    assert waiter.operation is not None
+    # A fake clock stands still during a wait for the network, and for as long as any goroutine polls.
+    timeline = new_timeline() if probes.scopes and delay and waiter.operation.reason != NETWORK else None
+    alarm.owner, alarm.operation, alarm.when = waiter, operation, later(time_on(timeline), delay)
     alarm.sibling, waiter.sibling = waiter.sibling, alarm
     # A plain thread keeps its own time, and needs no runtime for it.
-    if m.goroutine is not None:
-        set_alarm(m, alarm, True)
+    if m.goroutine is not None or timeline is not None:
+        set_alarm_on(timeline, m, alarm, True)
+
+
+def before_sleep(m: Machine, waiter: Waiter) -> None:
+    """Tells any trace or bubble that the caller is about to sleep in a wait."""
+    assert waiter.operation is not None
+    if probes.events is not None:
+        record_wait(m, waiter.operation.reason)
+    if probes.scopes and (bubble := idling_bubble(m, waiter)) is not None:
+        if bubble.scope.key is m or bubble.scope.key is m.goroutine:
+            add_signal(m, waiter, bubble)
+        count_as_idle(m, waiter, bubble)
+
+
+@waits
+def wait_idle(*, timeout: Duration | None = None, ctx: Context | None = None) -> None:
+    """Waits until all the others in the caller's bubble wait. The clock does not move."""
+    bubble = bubble_of(this_machine())
+    if bubble is None:
+        raise RuntimeError("wait_idle() was called outside a bubble")
+    return wait_on(bubble.idlers, AWAIT_IDLE, None, timeout, ctx)  # type: ignore[no-any-return]
 
 
 def conclude(m: Machine, waiter: Waiter) -> Any:
@@ -207,10 +240,12 @@ def block(m: Machine, waiter: Waiter, reason: str | None) -> None:
     if load(waiter) & DONE:
         if waiter.operation is YIELDING:
             if compare_and_swap(m, RUNNING, PINNED):
+                record_wait(m, YIELDING.reason)
                 yield_processor(m, False)
             else:
                 sched_yield()
         return
+    before_sleep(m, waiter)
     state = load(m)
     had_processor = state == RUNNING or state == LOOSE
     if sched.threads >= CROWD:

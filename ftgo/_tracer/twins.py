@@ -19,7 +19,15 @@ from typing import Any
 
 from ftgo._core.channel import Items, Steps, next_item
 from ftgo._core.control import set_patient
-from ftgo._core.native import MODE_ENTRY, MODE_PROBE, Primitive, get_verdict, set_resolver, set_verdict
+from ftgo._core.native import (
+    MODE_ENTRY,
+    MODE_PROBE,
+    Primitive,
+    get_verdict,
+    has_observer,
+    set_resolver,
+    set_verdict,
+)
 from ftgo._core.places import CORE_FOLDER
 from ftgo._tracer.flags import flags_of, record
 from ftgo._tracer.guess import cannot_wait_lightly, inherited, is_promising
@@ -32,6 +40,8 @@ REWRITING_OFF = "FTGO_REWRITE is 0"
 # From inspect, which is slow to import: CO_OPTIMIZED, and the flags of generators and coroutines.
 IS_FUNCTION = 0x1
 IS_RESUMABLE = 0x20 | 0x80 | 0x100 | 0x200
+# A debugger steps through a generator differently, so a function that starts one is left alone.
+DEBUGGER_NAMES = frozenset({"breakpoint", "set_trace"})
 UNSEEN = object()
 # Stands for a missing positional argument in a partial, from 3.14.
 PLACEHOLDER = getattr(sys.modules["functools"], "Placeholder", UNSEEN)
@@ -91,6 +101,7 @@ def decide(function: FunctionType, code: CodeType, verdict: object, mode: int, a
         code.co_flags & IS_RESUMABLE
         or not code.co_flags & IS_FUNCTION
         or code.co_filename.startswith(CORE_FOLDER)
+        or not DEBUGGER_NAMES.isdisjoint(code.co_names)
     ):
         return ...
     try:
@@ -138,6 +149,8 @@ def learn(frame: FrameType | None) -> FrameType | None:
 def explain_bound_wait() -> str:
     if SETTING == "0":
         return REWRITING_OFF
+    if has_observer():
+        return "a debugger or profiler is on"
     frame = learn(sys._getframe(1))
     if frame is None:
         return "it waits under a C function, or in a call that had not yet been seen to wait"

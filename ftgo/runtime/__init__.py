@@ -10,8 +10,9 @@ from ftgo._core.errors import GoroutineExit
 from ftgo._core.scheduler import gosched
 from ftgo._tracer.twins import Tracer
 from ftgo.runtime import _process
-from ftgo.runtime._dump import dump
+from ftgo.runtime._dump import dump, dump_on_signal
 from ftgo.runtime._ties import lock_os_thread, thread_neutral
+from ftgo.runtime._trace import trace
 
 if TYPE_CHECKING:
     from ftgo.runtime._stats import Stats
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 __all__ = [
     "current",
     "dump",
+    "dump_on_signal",
     "goexit",
     "gomaxprocs",
     "gosched",
@@ -28,6 +30,7 @@ __all__ = [
     "num_goroutine",
     "stats",
     "thread_neutral",
+    "trace",
 ]
 
 # Each P has a ring of its own, and thieves visit every P.

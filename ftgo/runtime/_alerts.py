@@ -9,13 +9,13 @@ from collections import Counter
 from ftgo._core.errors import Deadlock
 from ftgo._core.failures import unseen_failures
 from ftgo._tracer.twins import REWRITING_OFF
-from ftgo.runtime._dump import dump, place_of, take_rows
+from ftgo.runtime._dump import dump, place_of, print_dump, take_rows
 
 
 def handles_signals() -> bool:
     """Whether a handler might wake a wait. Ctrl-C's default one can only end it."""
     handlers = map(signal.getsignal, signal.valid_signals())
-    return any(callable(handler) and handler is not signal.default_int_handler for handler in handlers)
+    return any(callable(each) and each not in (signal.default_int_handler, print_dump) for each in handlers)
 
 
 def might_be_woken(known_threads: set[int]) -> bool:
@@ -28,10 +28,10 @@ def might_be_woken(known_threads: set[int]) -> bool:
     return False
 
 
-def describe_deadlock() -> Deadlock:
+def describe_deadlock(who_waits: str | None = None) -> Deadlock:
     import traceback  # Slow to import, and seldom needed.
 
-    parts = ["all goroutines are asleep - deadlock!", dump()]
+    parts = ["all goroutines are asleep - deadlock!", who_waits or dump()]
     for failure in unseen_failures():
         text = "".join(traceback.format_exception(failure.error)).rstrip()
         parts.append(f"goroutine {failure.number} failed, and nobody has asked for its result:\n{text}")

@@ -2,6 +2,7 @@
 
 import linecache
 import os
+import signal
 import threading
 from collections import defaultdict
 from types import CodeType
@@ -36,6 +37,17 @@ class Row(NamedTuple):
 def dump() -> str:
     """Every goroutine's state, stack and `go()` site, with equal ones grouped, and the threads that wait in ftgo."""
     return describe(take_rows())
+
+
+def dump_on_signal(number: int = signal.SIGQUIT) -> None:
+    """From now on, that signal prints `dump()` to standard error, and the program goes on. For the main thread."""
+    signal.signal(number, print_dump)
+
+
+def print_dump(number: int, frame: object) -> None:
+    # Not print(): the main thread may be in the middle of one.
+    with open(2, "w", closefd=False, errors="backslashreplace") as stream:
+        stream.write(f"{dump() or 'no goroutines'}\n\n")
 
 
 def take_rows() -> list[Row]:

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from ftgo import Chan, go, runtime
-from tests.support import parked, run_script, spin_until
+from tests.support import parked, run_script, settle, spin_until
 
 
 class Transaction:
@@ -87,3 +87,36 @@ def test_one_warning_when_a_thousand_are_bound_for_one_reason():
     assert text.startswith("1 RuntimeWarning")
     assert "lock_os_thread" in text
     assert "script.py" in text
+
+
+@pytest.mark.light
+@pytest.mark.heavy
+def test_dump_of_a_crowd_fits_on_a_screen():
+    with Chan() as gate:
+        parked(wait_after, int, gate)
+        for _ in range(19_999):
+            go(wait_after, int, gate)
+        settle()
+        text = runtime.dump()
+    assert "19999 goroutines" in text or "20000 goroutines" in text
+    assert len(text.splitlines()) < 24
+
+
+def test_signal_prints_a_dump_and_does_not_hide_a_deadlock():
+    source = """
+        import signal
+        from tests.support import parked
+        def stuck(channel):
+            channel.recv()
+        runtime.dump_on_signal(signal.SIGUSR1)
+        goroutine = parked(stuck, Chan())
+        signal.raise_signal(signal.SIGUSR1)
+        try:
+            goroutine.wait()
+        except ftgo.Deadlock:
+            print("went on")
+    """
+    process = run_script(source)
+    assert process.stdout == "went on\n"
+    assert "[chan receive]" in process.stderr
+    assert "in stuck" in process.stderr

@@ -1,8 +1,12 @@
 """What debuggers, profilers and coverage tools see of a goroutine."""
 
+import json
+import re
+import sys
+
 import pytest
 
-from tests.support import run_script
+from tests.support import REWRITING, run_script
 
 # Lines 2 to 10 of each script.
 PROGRAM = """
@@ -41,34 +45,116 @@ def test_line_events_cover_the_users_lines(install):
     assert run_script(source).stdout == "[3, 4, 6, 7, 8, 9]\n"
 
 
-def test_profile_names_the_users_functions():
+@pytest.mark.parametrize("start", ["go(outer).result()", "outer()"])
+def test_profile_counts_each_call_once(start):
     source = f"""{PROGRAM}
         import cProfile
         def profiled():
-            profile = cProfile.Profile()
-            profile.enable()
-            outer()
-            profile.disable()
+            with cProfile.Profile() as profile:
+                {start}
             profile.create_stats()
-            return sorted(key[1:] for key in profile.stats if key[0] == __file__ and key[1] < 10)
+            rows = [(*key[1:], row[1]) for key, row in profile.stats.items() if key[0] == __file__]
+            return sorted(row for row in rows if row[0] < 10)
         print(go(profiled).result())
+        before = runtime.stats().bound_waits
+        go(outer).result()
+        print(runtime.stats().bound_waits - before)
     """
-    assert run_script(source).stdout == "[(2, 'inner'), (5, 'outer')]\n"
+    counts, bound_afterwards = run_script(source).stdout.splitlines()
+    assert counts == "[(2, 'inner', 3), (5, 'outer', 1)]"
+    assert int(bound_afterwards) == (0 if REWRITING else 3)
 
 
-def test_debugger_steps_through_the_users_lines():
-    source = """
+def debug(commands, start):
+    source = f"""{PROGRAM}
         import io, pdb
-        def debugged(number):
-            ftgo.time.sleep(0.001)
+        def debugged():
+            inner(0)
             debugger.set_trace()
-            number += 1
-            number *= 2
-            return number
-        commands = io.StringIO("until 7\\np 'number', number\\ncontinue\\n")
-        debugger = pdb.Pdb(stdin=commands, stdout=sys.stdout, nosigint=True, readrc=False)
-        print("result", go(debugged, 1).result())
+            total = outer()
+            return total * 2
+        def caller():
+            doubled = debugged()
+            return doubled + 1
+        debugger = pdb.Pdb(stdin=io.StringIO({commands!r}), stdout=sys.stdout, nosigint=True, readrc=False)
+        print("result", {start})
     """
-    output = run_script(source).stdout
-    expected = ["script.py(7)debugged()", "-> number *= 2", "('number', 2)", "result 4"]
-    assert [part for part in expected if part not in output] == []
+    return re.findall(r"script.py(\(\d+\)\w+)|(--\w+--|result \d+|\('total.*)", run_script(source).stdout)
+
+
+def test_debugger_steps_as_on_a_plain_thread():
+    commands = (
+        "until 16\nstep\nnext\nnext\nnext\nstep\nreturn\nnext\nreturn\nnext\np 'total', total\ncontinue\n"
+    )
+    stops = debug(commands, "go(caller).result()")
+    assert stops == debug(commands, "caller()")
+    assert {("(2)inner", ""), ("", "--Return--"), ("", "('total', 3)"), ("", "result 7")} <= set(stops)
+
+
+MEASURED = """
+import ftgo.time
+from ftgo import Chan
+
+def pick(number):
+    with Chan():
+        ftgo.time.sleep(0.001)
+    if number > 5:
+        return "never"
+    return number
+
+def measured():
+    channel = Chan(3)
+    with channel:
+        for number in range(3):
+            channel.send(pick(number))
+    for number in channel:
+        try:
+            number and pick(number)
+        except KeyError:
+            number = None
+    while number:
+        number -= pick(1)
+        if number == 1:
+            break
+    return [pick(each) for each in range(2)]
+"""
+
+
+@pytest.mark.light
+@pytest.mark.parametrize("core", ["ctrace", "sysmon"][: 1 + (sys.version_info >= (3, 14))])
+def test_coverage_reports_the_same_lines_and_branches(tmp_path, core):
+    def report(call):
+        source = f"""
+            import coverage, json
+            sys.path.append({str(tmp_path)!r})
+            cover = coverage.Coverage(data_file=None, branch=True, include="*/sample.py", config_file=False)
+            with cover.collect():
+                from sample import measured
+                {call}
+            cover.json_report(outfile={str(tmp_path / "report.json")!r})
+            print(runtime.stats().twins)
+        """
+        twins = int(run_script(source, env={"COVERAGE_CORE": core}).stdout)
+        [file] = json.loads((tmp_path / "report.json").read_text())["files"].values()
+        return twins, file
+
+    (tmp_path / "sample.py").write_text(MEASURED)
+    _, expected = report("measured()")
+    twins, seen = report("[go(measured).result() for _ in range(3)]")
+    assert twins >= 2
+    assert expected["missing_lines"] == [9, 20, 21]
+    assert seen == expected
+
+
+def test_faulthandler_shows_the_users_frames():
+    source = """
+        import faulthandler
+        def inner():
+            ftgo.time.sleep(0.001)
+            faulthandler.dump_traceback(sys.stdout, all_threads=False)
+        def outer():
+            inner()
+        [go(outer).result() for _ in range(2)]
+    """
+    frames = re.findall(r'script.py", line (\d+) in (\w+)', run_script(source).stdout)
+    assert frames == [("5", "inner"), ("7", "outer")] * 2

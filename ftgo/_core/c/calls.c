@@ -26,7 +26,7 @@ typedef struct { PyObject_HEAD vectorcallfunc call; int mode; } Caller;
 static PyTypeObject PrimitiveType, CallerType;
 static PyTypeObject DetourType = {PyVarObject_HEAD_INIT(NULL, 0).tp_name = "ftgo._core.native.Detour"};
 static PyObject *park, *spread, *target_first[MODES];
-static PyObject *goroutine_type, *waiter_type, *wait_bound, *resolve;
+static PyObject *goroutine_type, *waiter_type, *wait_bound, *resolve, *monitoring;
 static Py_ssize_t verdict_slot;
 static FTGO_THREAD_LOCAL PyObject *callee;
 
@@ -111,8 +111,30 @@ static PyObject *call_unpacked(int mode, PyObject *target, PyObject *args, PyObj
     return bound;
 }
 
+/* Whether a debugger or profiler is on. They would take each resumption of a twin for a call. */
+static int is_observed(PyThreadState *thread) {
+    static uintptr_t known; /* A version of the monitoring settings, and in bit 0 the answer for it. */
+    uintptr_t version = __atomic_load_n(&thread->eval_breaker, __ATOMIC_RELAXED) & ~(uintptr_t)_PY_EVAL_EVENTS_MASK;
+    if (!version) return 0;
+    /* bdb traces with a method; coverage.py, which twins do not mislead, with an object of its own. */
+    if (thread->c_profilefunc || (thread->c_traceobj && PyMethod_Check(thread->c_traceobj))) return 1;
+    uintptr_t answer = __atomic_load_n(&known, __ATOMIC_RELAXED);
+    if ((answer & ~(uintptr_t)1) == version) return answer & 1;
+    answer = version;
+    for (int tool = 0; tool <= 2; tool += 2) { /* DEBUGGER_ID and PROFILER_ID */
+        PyObject *events = PyObject_CallMethod(monitoring, "get_events", "i", tool);
+        if (!events) return PyErr_Clear(), 1;
+        answer |= PyObject_IsTrue(events);
+        Py_DECREF(events);
+    }
+    __atomic_store_n(&known, answer, __ATOMIC_RELAXED);
+    return answer & 1;
+}
+
 static PyObject *dispatch(int mode, PyObject *target, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     Py_ssize_t total = count + (names ? PyTuple_GET_SIZE(names) : 0);
+    if (target != spread && is_observed(PyThreadState_GetUnchecked()))
+        return PyObject_Vectorcall(target, args, count, names);
     int unresolved = mode == MODE_PROBE;
     if (Py_IS_TYPE(target, &PrimitiveType)) {
         if (!unresolved && resolve) return run_primitive((Primitive *)target, args, count, names, 1);
@@ -222,6 +244,8 @@ FUNCTION(set_bound_driver, 3) {
     Py_RETURN_NONE;
 }
 
+FUNCTION(has_observer, 0) { return PyBool_FromLong(is_observed(PyThreadState_Get())); }
+
 FUNCTION(set_resolver, 1) { resolve = Py_NewRef(args[0]); Py_RETURN_NONE; }
 
 FUNCTION(get_verdict, 2) {
@@ -239,7 +263,7 @@ FUNCTION(set_constant, 3) {
 }
 
 static PyMethodDef functions[] = {ENTRY(set_bound_driver), ENTRY(set_resolver), ENTRY(get_verdict),
-                                  ENTRY(set_verdict), ENTRY(set_constant), {NULL}};
+                                  ENTRY(set_verdict), ENTRY(set_constant), ENTRY(has_observer), {NULL}};
 
 static PyObject *new_marker(void) {
     PyObject *marker = PyObject_New(PyObject, &MarkerType);
@@ -251,6 +275,7 @@ int add_calls(PyObject *module) {
         PyErr_SetString(PyExc_ImportError, "other extensions have taken every extra slot of code objects");
         return -1;
     }
+    monitoring = Py_XNewRef(PySys_GetObject("monitoring"));
     DetourType.tp_base = &PyTuple_Type;
     if (PyType_Ready(&CallerType) || PyType_Ready(&MarkerType) || PyModule_AddType(module, &PrimitiveType) ||
         PyModule_AddType(module, &DetourType))
