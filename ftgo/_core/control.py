@@ -156,7 +156,7 @@ def reset_after_fork() -> None:
                 node.previous = None  # Its heap is gone.
             elif node.owner is node and node.operation is not None and (m is None or node is not m.waiter):
                 fetch_or(node, CLAIMED)  # So that nothing is handed to it.
-    G_POOL.made, G_POOL.batches = [], []
+    G_POOL.made, G_POOL.full = [], []
     reset_lock(sched)
     sched.clear()
     watch_thread(None)
@@ -166,8 +166,9 @@ def reset_after_fork() -> None:
     reopen_poller()
     if m is not None:
         store(m, OUTSIDE)
-        m.processor = m.goroutine = m.free_gs.first = m.free_gs.spare = None
+        m.processor = m.goroutine = None
         m.started = m.ended = m.free_gs.count = 0
+        m.free_gs.spare_is_full = False
         m.spoiled, m.worker = m.worker, False
         sched.machines.append(m)
     if sched.procs:

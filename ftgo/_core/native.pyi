@@ -62,8 +62,14 @@ def peek(slots: list[Any], index: int, /) -> Any:
 def poke(slots: list[Any], index: int, item: object, /) -> None:
     """Writes to such a list."""
 
-def prefetch(thing: object, /) -> None:
-    """Starts to bring an object into the cache."""
+def copy_slot(target: list[Any], index: int, source: list[Any], source_index: int, /) -> None:
+    """`poke` of a `peek`, which reads nothing of the item."""
+
+def prefetch(slots: list[Any], index: int, /) -> None:
+    """Starts to bring an item of such a list into the cache."""
+
+def prefetch_at(address: int, /) -> None:
+    """The same for any address, valid or not."""
 
 def exchange(slots: list[Any], index: int, item: object, /) -> Any:
     """Replaces an item without the list's lock, and returns the old one."""

@@ -6,10 +6,10 @@ switch allocates nothing, and a parked goroutine keeps its frames out of the col
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Final, final
+from typing import TYPE_CHECKING, Any, Final, cast, final
 
 from ftgo._core.declare import untracked
-from ftgo._core.native import immortal, prefetch
+from ftgo._core.native import immortal, peek, poke, prefetch
 from ftgo._core.words import Lock, Word, acquire, release
 
 if TYPE_CHECKING:
@@ -23,13 +23,16 @@ if TYPE_CHECKING:
 
 # Nodes move between a thread's cache and the shared pool this many at a time.
 BATCH: Final[int] = 64
+# So many nodes are used in the time that it takes to read one from memory.
+LOOK_AHEAD: Final[int] = 3
 
 
 @untracked
 class Node(Word):
     """One way for a wait to end: a place in the queue of a source."""
 
-    # Guarded by the lock of `source`. `previous` is None while the node is not queued.
+    # Guarded by the lock of `source`. `previous` is None while the node is not queued. Once the node has won,
+    # `next` chains it to the others that are to be woken.
     next: Node | None
     previous: Node | None
     # The rest is written by the waiting thread, but for `value`, which the winner of the claim fills in.
@@ -37,7 +40,7 @@ class Node(Word):
     source: Waitable | None
     operation: Operation | None
     value: Any
-    # The other nodes of the same wait; in a pool, the next free node.
+    # The other nodes of the same wait.
     sibling: Node | None
 
     def __init__(self) -> None:
@@ -55,9 +58,8 @@ class Waiter(Node):
     winner: Node | None
     # The thread to wake, once the word says BOUND.
     machine: Machine | None
-    # The next waiter to wake.
-    link: Waiter | None
-    # When it joined the queue of a lock; for an event loop, the number of its mailbox.
+    # When it joined the queue of a lock; for an event loop, the number of its mailbox; for a new
+    # goroutine, the address of its arguments, to prefetch.
     since: int
 
     def __init__(self) -> None:
@@ -65,7 +67,6 @@ class Waiter(Node):
         self.owner = self
         self.winner = None
         self.machine = None
-        self.link = None
         self.since = 0
 
 
@@ -122,31 +123,38 @@ class Alarm(Node):
 @final
 class NodePool(Lock):
     kind: Any
-    # Guarded by the lock: chains of BATCH free nodes.
-    batches: list[Node]
+    # Guarded by the lock: lists of BATCH free nodes, and lists that have been emptied.
+    full: list[list[Any]]
+    empty: list[list[Any]]
     # Every node of the kind, free or not.
     made: list[Any]
 
     def __init__(self, kind: type[Node]) -> None:
         self.kind = kind
-        self.batches = []
-        self.made = []
+        self.full, self.empty, self.made = [], [], []
 
-    def take_batch(self) -> Node:
-        first: Node | None = None
+    def trade(self, batch: list[Any], is_full: bool) -> list[Any]:
+        """Takes a full batch for an empty one, or the reverse."""
+        other: list[Any] | None = None
         acquire(self)
-        if self.batches:
-            first = self.batches.pop()
+        wanted: list[Any] = self.empty if is_full else self.full
+        if wanted:
+            other = wanted.pop()
+            (self.full if is_full else self.empty).append(batch)
+        elif is_full:
+            self.full.append(batch)
         release(self)
-        if first is None:
-            batch = [immortal(self.kind()) for _ in range(BATCH)]
-            self.made.extend(batch)
-            node: Node
-            for node in reversed(batch):
-                node.sibling = first
-                first = node
-        assert first is not None
-        return first
+        if other is not None:
+            return other
+        if is_full:
+            return new_batch()
+        batch[:] = [immortal(self.kind()) for _ in range(BATCH)]
+        self.made.extend(batch)
+        return batch
+
+
+def new_batch() -> list[Any]:
+    return immortal([None] * BATCH)
 
 
 @final
@@ -155,35 +163,31 @@ class NodeCache:
     """One thread's free nodes of one kind. The spare batch keeps it from trading with the pool on every call."""
 
     pool: NodePool
-    first: Node | None
+    # The first `count` are free.
+    batch: list[Any]
     count: int
-    spare: Node | None
+    spare: list[Any]
+    spare_is_full: bool
 
     def __init__(self, pool: NodePool) -> None:
         self.pool = pool
-        self.first = self.spare = None
-        self.count = 0
+        self.batch, self.spare = new_batch(), new_batch()
+        self.count, self.spare_is_full = 0, False
 
     def take(self) -> Node:
-        node = self.first
-        if node is None:
-            node, self.spare = self.spare, None
-            if node is None:
-                node = self.pool.take_batch()
-            self.count = BATCH
-        self.first, node.sibling = node.sibling, None
+        if not self.count:
+            full: list[Any] = self.spare if self.spare_is_full else self.pool.trade(self.spare, False)
+            self.batch, self.count, self.spare, self.spare_is_full = full, BATCH, self.batch, False
         self.count -= 1
-        prefetch(self.first)
-        return node
+        prefetch(self.batch, max(self.count - LOOK_AHEAD, 0))
+        return cast(Node, peek(self.batch, self.count))
 
     def put(self, node: Node) -> None:
-        if self.count >= BATCH:
-            full, self.spare, self.first, self.count = self.spare, self.first, None, 0
-            if full is not None:
-                acquire(self.pool)
-                self.pool.batches.append(full)
-                release(self.pool)
-        node.sibling, self.first = self.first, node
+        if self.count == BATCH:
+            empty: list[Any] = self.pool.trade(self.spare, True) if self.spare_is_full else self.spare
+            self.batch, self.count, self.spare, self.spare_is_full = empty, 0, self.batch, True
+        node.sibling = None
+        poke(self.batch, self.count, node)
         self.count += 1
 
 

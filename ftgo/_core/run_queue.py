@@ -11,7 +11,8 @@ lets new goroutines starve old ones.
 First in, first out would run a tree of goroutines level by level, with all of it alive at once and none of it in
 the cache. So when a goroutine waits for another's end, the new goroutines in the ring move to the front of the
 *nest*, which is served after the ring. A tree then runs depth first, siblings still start in order, and thieves
-take the back of the nest, where the biggest subtrees are.
+take the back of the nest, where the biggest subtrees are. While goroutines end without ever waiting, the nest goes
+before `runnext`, so that their parent runs once for all of them and not once for each.
 """
 
 from __future__ import annotations
@@ -19,9 +20,9 @@ from __future__ import annotations
 from typing import Any, Final, cast, final
 
 from ftgo._core.declare import untracked
-from ftgo._core.native import address, at_address, immortal, peek, poke, prefetch
-from ftgo._core.nodes import G
-from ftgo._core.words import Lock, LoneWord, acquire, compare_and_swap, load, release, store, swap
+from ftgo._core.native import address, at_address, copy_slot, immortal, peek, poke, prefetch, prefetch_at
+from ftgo._core.nodes import LOOK_AHEAD, G
+from ftgo._core.words import Lock, LoneWord, acquire, compare_and_swap, load, publish, release, store, swap
 
 # A shared queue starts with this many slots. Once empty, it gives back any beyond the second number.
 FIRST_SLOTS: Final[int] = 16
@@ -35,12 +36,13 @@ class SharedQueue(Lock):
 
     # Guarded by the lock: the Gs are the `count` slots from `start`. `size` is `count` as of the last unlock.
     slots: list[Any]
+    capacity: int
     start: int
     count: int
     size: LoneWord
 
     def __init__(self) -> None:
-        self.slots = [None] * FIRST_SLOTS
+        self.slots, self.capacity = [None] * FIRST_SLOTS, FIRST_SLOTS
         self.start = self.count = 0
         self.size = immortal(LoneWord())
 
@@ -54,6 +56,9 @@ class SharedQueue(Lock):
             return None
         g: G | None = None
         acquire(self)
+        if self.count > 2 * LOOK_AHEAD:
+            prefetch(self.slots, self.index(2 * LOOK_AHEAD))
+            prefetch_at(self.item(LOOK_AHEAD).since)
         if self.count:
             g = self.item(self.count - 1 if from_back else 0)
             self.drop(1, from_back)
@@ -62,26 +67,39 @@ class SharedQueue(Lock):
 
     # These need the lock.
 
-    def item(self, index: int) -> G:
-        return cast(G, peek(self.slots, (self.start + index) & (len(self.slots) - 1)))
+    def index(self, offset: int) -> int:
+        return (self.start + offset) & (self.capacity - 1)
 
-    def add(self, g: G, at_front: bool) -> None:
-        if self.count == len(self.slots):
+    def item(self, offset: int) -> G:
+        return cast(G, peek(self.slots, self.index(offset)))
+
+    def extend(self, at_front: bool) -> int:
+        """Adds a slot, and returns its index."""
+        if self.count == self.capacity:
             self.slots = self.slots * 2  # Whichever copy an index now falls in, it finds the same G.
+            self.capacity *= 2
+        self.count += 1
         if at_front:
             self.start -= 1
-        poke(self.slots, (self.start + (0 if at_front else self.count)) & (len(self.slots) - 1), g)
-        self.count += 1
+        return self.index(0 if at_front else self.count - 1)
+
+    def add(self, g: G, at_front: bool) -> None:
+        index = self.extend(at_front)
+        poke(self.slots, index, g)
 
     def drop(self, count: int, from_back: bool) -> None:
         self.count -= count
         if not from_back:
             self.start += count
-        if not self.count and len(self.slots) > KEPT_SLOTS:
-            self.slots = [None] * FIRST_SLOTS
+        if not self.count and self.capacity > KEPT_SLOTS:
+            self.slots, self.capacity = [None] * FIRST_SLOTS, FIRST_SLOTS
 
     def unlock(self) -> None:
-        store(self.size, self.count)
+        # Only an addition must be seen before this thread next looks for idle Ps.
+        if self.count > load(self.size):
+            store(self.size, self.count)
+        else:
+            publish(self.size, self.count)
         release(self)
 
 
@@ -134,7 +152,8 @@ class RunQueue:
                 # Only this thread writes slots, so it may read them after the swap.
                 acquire(self.overflow)
                 for position in range(head, head + half):
-                    self.overflow.add(self.slot(position), False)
+                    index = self.overflow.extend(False)
+                    copy_slot(self.overflow.slots, index, self.slots, position & (self.capacity - 1))
                 self.overflow.add(g, False)
                 self.overflow.unlock()
                 return
@@ -154,10 +173,17 @@ class RunQueue:
             head = load(self.head)
             if head == load(self.tail):
                 return self.nest.pop(False)
+            if load(self.tail) - head > 2 * LOOK_AHEAD:
+                prefetch(self.slots, (head + 2 * LOOK_AHEAD) & (self.capacity - 1))
+                prefetch_at(self.slot(head + LOOK_AHEAD).since)
             g = self.slot(head)
             if not compare_and_swap(self.head, head, head + 1):
                 g = None
         return g
+
+    def pop_sibling(self) -> G | None:
+        """The front of the nest, ahead of `runnext` but not of the ring."""
+        return self.nest.pop(False) if load(self.head) == load(self.tail) else None
 
     def take_from(self, source: SharedQueue, share: int, from_back: bool) -> G | None:
         """Moves one G in `share`, and at most half a ring, into this empty ring, but for the first to run."""
@@ -171,10 +197,8 @@ class RunQueue:
         if count:
             first = source.item(start)
         for offset in range(1, count):
-            g = source.item(start + offset)
-            prefetch(g.value)
-            prefetch(g.handle)
-            poke(self.slots, (tail + offset - 1) & (self.capacity - 1), g)
+            position = (tail + offset - 1) & (self.capacity - 1)
+            copy_slot(self.slots, position, source.slots, source.index(start + offset))
         source.drop(count, from_back)
         source.unlock()
         if count > 1:
@@ -213,7 +237,8 @@ class RunQueue:
                 continue
             first = victim.slot(head)
             for offset in range(1, count):
-                poke(self.slots, (tail + offset - 1) & (self.capacity - 1), victim.slot(head + offset))
+                position = (tail + offset - 1) & (self.capacity - 1)
+                copy_slot(self.slots, position, victim.slots, (head + offset) & (victim.capacity - 1))
             if compare_and_swap(victim.head, head, head + count):
                 store(self.tail, tail + count - 1)
                 return first

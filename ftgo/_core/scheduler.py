@@ -126,10 +126,14 @@ def run_machine(name: str) -> None:
 
 def run_goroutines(m: Machine) -> int:
     """Runs until the M has no P, and has begun to rest unless it is spoiled. Returns how to nap."""
+    was_brief: bool = False
+    g: G | None
     while True:
         p = m.processor
         assert p is not None
-        g = find_runnable(m, p)
+        g = p.queue.pop_sibling() if was_brief and not p.nudged and p.ticks % FAIR_TICKS else None
+        if g is None:
+            g = find_runnable(m, p)
         if g is None:
             return p.nap
         if p.spinning:
@@ -148,7 +152,8 @@ def run_goroutines(m: Machine) -> int:
         if g.handle is None:
             run_errand(m, g)
         else:
-            execute(m, g)
+            was_brief = g.fresh
+            was_brief &= execute(m, g)
         if m.spoiled:
             leave_processor(m)
             return 0
@@ -448,8 +453,8 @@ def run_errand(m: Machine, g: G) -> None:
     source._withdraw(None)
 
 
-def execute(m: Machine, g: G) -> None:
-    """Runs a G until it has ended or left this thread."""
+def execute(m: Machine, g: G) -> bool:
+    """Runs a G until it has ended or left this thread. Returns whether it has ended."""
     enter(m, g)
     if probes.shuffle is not None:
         maybe_stall(m)
@@ -464,9 +469,9 @@ def execute(m: Machine, g: G) -> None:
         if outcome is not PARK:
             end_goroutine(m, g, outcome)
             outcome = None  # Interpreted, a traceback keeps this frame.
-            return
+            return True
         if suspend(m, g):
-            return
+            return False
 
 
 def enter(m: Machine, g: G) -> None:

@@ -62,9 +62,9 @@ class Operation:
 
 
 class Waitable(Lock):
-    # Guarded by the lock: the first node of a circular queue, and the waiters to wake once the lock is free.
+    # Guarded by the lock: the first node of a circular queue, and the winners to wake once the lock is free.
     receivers: Node | None
-    to_wake: Waiter | None
+    to_wake: Node | None
 
     def __init__(self) -> None:
         self.receivers = None
@@ -114,10 +114,8 @@ class Waitable(Lock):
 
     def _hand_over(self, node: Node, value: Any) -> None:
         """Completes a wait that the caller has claimed."""
-        waiter = node.owner
-        assert waiter is not None
         node.value = value
-        waiter.link, self.to_wake = self.to_wake, waiter
+        node.next, self.to_wake = self.to_wake, node
 
     def _serve_receiver(self, value: Any) -> bool:
         """Hands `value` to the receiver that has waited longest, if there is one."""
@@ -241,12 +239,12 @@ def wake(waiter: Waiter) -> None:
         post(waiter)
 
 
-def wake_all(latest: Waiter | None) -> None:
-    """Wakes a chain of waiters in the order in which they joined it."""
-    earliest: Waiter | None = None
+def wake_all(latest: Node | None) -> None:
+    """Wakes the owners of a chain of nodes, in the order in which they joined it."""
+    earliest: Node | None = None
     while latest is not None:
-        waiter, latest = latest, latest.link
-        waiter.link, earliest = earliest, waiter
+        node, latest = latest, latest.next
+        node.next, earliest = earliest, node
     while earliest is not None:
-        waiter, earliest = earliest, earliest.link
-        wake(waiter)
+        node, earliest = earliest, earliest.next
+        wake(cast(Waiter, node.owner))

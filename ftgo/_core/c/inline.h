@@ -113,12 +113,16 @@ static FTGO_THREAD_LOCAL PyObject *ftgo_machine;
 #define ftgo_at_address(address) ((PyObject *)(intptr_t)(address))
 #define ftgo_peek(list, index) __atomic_load_n(&((PyListObject *)(list))->ob_item[index], __ATOMIC_RELAXED)
 
+#define ftgo_copy_slot(to, index, from, source) ftgo_poke(to, index, ftgo_peek(from, source))
 #define ftgo_poke(list, index, item) \
     __atomic_store_n(&((PyListObject *)(list))->ob_item[index], (PyObject *)(item), __ATOMIC_RELAXED)
 
-static inline void ftgo_prefetch(void *object) {
-    for (int offset = 0; offset <= 128; offset += 64) __builtin_prefetch((char *)object + offset);
+static inline void ftgo_prefetch(PyObject *list, i64 index) {
+    PyObject *object = ftgo_peek(list, index);
+    for (int offset = 0; offset <= 128; offset += 64) __builtin_prefetch((char *)object + offset, 1);
 }
+
+#define ftgo_prefetch_at(address) __builtin_prefetch((void *)(intptr_t)(address))
 
 static inline PyObject *ftgo_exchange(PyObject *list, i64 index, PyObject *item) {
     PyObject *old = ftgo_peek(list, index);

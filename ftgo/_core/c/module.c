@@ -50,7 +50,9 @@ NUMBER(address, 1, args[0])
 OBJECT(at_address, 1, INTEGER(0))
 OBJECT(peek, 2, args[0], INTEGER(1))
 ACTION(poke, 3, args[0], INTEGER(1), args[2])
-ACTION(prefetch, 1, args[0])
+ACTION(prefetch, 2, args[0], INTEGER(1))
+ACTION(prefetch_at, 1, INTEGER(0))
+ACTION(copy_slot, 4, args[0], INTEGER(1), args[2], INTEGER(3))
 OBJECT(exchange, 3, args[0], INTEGER(1), args[2])
 ACTION(disown, 1, args[0])
 TRUTH(has_finalizer, 1, args[0])
@@ -83,7 +85,7 @@ static PyMethodDef functions[] = {
     ENTRY(resume), ENTRY(code_flags), ENTRY(caller_code), ENTRY(take_thread_state), ENTRY(put_thread_state),
     ENTRY(has_context), ENTRY(acquire), ENTRY(release), ENTRY(holds_lock), ENTRY(reset_lock), ENTRY(immortal),
     ENTRY(pin), ENTRY(shard_get), ENTRY(special_method), ENTRY(call_with), ENTRY(poke), ENTRY(prefetch),
-    ENTRY(set_attention), {NULL},
+    ENTRY(set_attention), ENTRY(copy_slot), ENTRY(prefetch_at), {NULL},
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ftgo._core.native", NULL, -1, functions};
