@@ -1,0 +1,3 @@
+from tests.soak.rounds import main
+
+main()
