@@ -5,7 +5,7 @@ from __future__ import annotations
 from _thread import start_new_thread
 from typing import cast
 
-from ftgo._core.cpus import default_procs, usable_cores
+from ftgo._core.cpus import default_procs, parallel_cores
 from ftgo._core.hooks import hooks
 from ftgo._core.monitor import run_monitor, send_token, wake_monitor
 from ftgo._core.native import current_machine, immortal, is_attached, set_attention, watch_thread
@@ -33,7 +33,7 @@ __all__ = [
 
 def start_runtime() -> None:
     procs = sched.procs or default_procs()
-    cpus = usable_cores()
+    cpus = parallel_cores()
     hooks.before_start()
     acquire(sched)
     first = not sched.started

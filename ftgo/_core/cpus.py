@@ -1,6 +1,7 @@
 """How many cores the process may use."""
 
 import os
+import sys
 from collections.abc import Iterator
 
 
@@ -8,10 +9,15 @@ def usable_cores() -> int:
     return os.process_cpu_count() or 1
 
 
+def parallel_cores() -> int:
+    """How many threads can run Python at once."""
+    return 1 if sys._is_gil_enabled() else usable_cores()
+
+
 def default_procs() -> int:
     setting = os.environ.get("FTGO_MAXPROCS", "").strip()
     if not setting:
-        return min(usable_cores(), quota_cores("/") or usable_cores())
+        return min(parallel_cores(), quota_cores("/") or usable_cores())
     if not setting.isdecimal() or int(setting) < 1:
         raise ValueError(f"FTGO_MAXPROCS must be a whole number of at least 1, not {setting!r}")
     return int(setting)

@@ -3,7 +3,8 @@
 To preempt, it first raises a flag that twins test at every loop's back edge. If that brings no answer by the
 next tick, the code was never rewritten, and it sends a token: an object that the M seems to own and the monitor
 drops, which CPython then finalizes on that M at its next back edge or call. Both lead to checkpoint(). An M
-that answers neither for a whole slice is inside C, and loses its P like a blocked one.
+that answers neither for a whole slice is inside C, and loses its P like a blocked one. So does any such M on a
+build with the GIL, where objects have no owner; the GIL then shares the time.
 
 The compiled monitor runs no bytecode, for the collector would then run users' finalizers on it, which may wait.
 
@@ -103,7 +104,7 @@ class Token:
 
 
 def send_token(m: Machine) -> None:
-    if not m.token_sent:
+    if m.owner_id and not m.token_sent:
         m.token_sent = True
         drop_on_thread(m.owner_id, partial(Token, m))
 
@@ -303,7 +304,7 @@ def inspect_processor(p: Processor) -> bool:
         return True
     if p.running_for - p.asked_at >= SLICE:
         return retake(p, m, True)
-    first_token = not m.token_sent
+    first_token: bool = m.owner_id != 0 and not m.token_sent
     send_token(m)
     return first_token
 

@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 import time
+import warnings
 from contextlib import suppress
 
 from ftgo._core.control import ask_machines_to_stop, reset_after_fork
@@ -55,6 +56,13 @@ def stop_goroutines() -> None:
 
 
 def before_start() -> None:
+    # A free-threaded build gives its own warning if the GIL comes back.
+    if "t" not in sys.abiflags:
+        warnings.warn(
+            "this Python has the GIL, so ftgo will use one core; a free-threaded build (python3.14t) uses them all",
+            RuntimeWarning,
+            stacklevel=1,
+        )
     atexit.register(Shutdown())
     _ties.watch()
 
