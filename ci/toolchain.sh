@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The set-up that ci/test, ci/demo and ci/bench share. Whatever it fetches or creates goes into .toolchain/,
+# The set-up that the commands in ci/ share. Whatever it fetches or creates goes into .toolchain/,
 # so deleting that folder starts afresh.
 
 set -euo pipefail
@@ -28,13 +28,15 @@ conda_create() {
         --override-channels --channel conda-forge --prefix "$@" >&2
 }
 
-# is_usable_python PROGRAM VERSION: is it that version, free-threaded, and able to build extensions in a venv?
+# From here to make_venv, a VERSION such as 3.14 is the free-threaded build, and 3.14-gil the standard one.
+python_name() { if [[ $1 == *-gil ]]; then echo "${1%-gil}"; else echo "$1t"; fi; }
+
+# is_usable_python PROGRAM VERSION: is it that version and build, and able to build extensions in a venv?
 is_usable_python() {
-    "$1" - "$2" >/dev/null 2>&1 <<'PYTHON'
+    "$1" - "$(python_name "$2")" >/dev/null 2>&1 <<'PYTHON'
 import ensurepip, os, sys, sysconfig
 sys.exit(not (
-    sysconfig.get_python_version() == sys.argv[1]
-    and sysconfig.get_config_var("Py_GIL_DISABLED")
+    sysconfig.get_python_version() + sys.abiflags.replace("d", "") == sys.argv[1]
     and os.path.exists(os.path.join(sysconfig.get_path("include"), "Python.h"))
 ))
 PYTHON
@@ -43,7 +45,7 @@ PYTHON
 # find_python VERSION: prints an interpreter from PATH, or one that was fetched earlier.
 find_python() {
     local candidate
-    for candidate in "python$1t" "python$1" python3 python \
+    for candidate in "python$(python_name "$1")" "python${1%-gil}" python3 python \
         "$TOOLCHAIN/python-$1/bin/python" "$TOOLCHAIN"/python-"$1"/*/bin/python3; do
         if is_usable_python "$candidate" "$1"; then
             command -v "$candidate"
@@ -54,14 +56,15 @@ find_python() {
 }
 
 fetch_python() {
-    local folder=$TOOLCHAIN/python-$1
-    say "Fetching free-threaded Python $1"
+    local folder=$TOOLCHAIN/python-$1 name
+    name=$(python_name "$1")
+    say "Fetching Python $name"
     if have micromamba; then
-        conda_create "$folder" "python=$1.*=*cp${1/./}t"
+        conda_create "$folder" "python=${1%-gil}.*=*cp${name/./}"
     elif have uv; then
-        UV_PYTHON_INSTALL_DIR=$folder UV_PYTHON_BIN_DIR=$folder/links uv python install "$1t" >&2
+        UV_PYTHON_INSTALL_DIR=$folder UV_PYTHON_BIN_DIR=$folder/links uv python install "$name" >&2
     else
-        die "no free-threaded Python $1 with headers and venv is on PATH. Put python$1t there, or install
+        die "no Python $name with headers and venv is on PATH. Put python$name there, or install
 micromamba or uv (pip install uv), and this script will fetch one."
     fi
 }
@@ -78,12 +81,36 @@ default_version() {
     echo "${VERSIONS[0]}"
 }
 
+check_version() { [[ " ${VERSIONS[*]} " == *" $1 "* ]] || die "Python '$1' is not one of: ${VERSIONS[*]}"; }
+
+# need_python VERSION: fetches that interpreter, unless there is one.
+need_python() {
+    local version=${1%t}
+    check_version "${version%-gil}"
+    find_python "$version" >/dev/null && return
+    fetch_python "$version"
+    find_python "$version" >/dev/null ||
+        die "the Python $version in $TOOLCHAIN does not work; delete that folder and try again"
+}
+
 # make_venv VERSION FOLDER
 make_venv() {
-    local python
-    find_python "$1" >/dev/null || fetch_python "$1"
-    python=$(find_python "$1") || die "the Python $1 in $TOOLCHAIN does not work; delete that folder and try again"
-    "$python" -m venv --clear "$2"
+    need_python "$1"
+    "$(find_python "$1")" -m venv --clear "$2"
+}
+
+# copy_source FOLDER: the tree without its build products, so that nothing left over can stand in for a file
+# that the package forgets to ship.
+copy_source() {
+    mkdir -p "$1"
+    tar -c -C "$ROOT" --exclude=.git --exclude=.toolchain --exclude='.*_cache' --exclude=./build --exclude=./dist \
+        --exclude='*.egg-info' --exclude='*.so' --exclude=__pycache__ -f - . | tar -x -C "$1" -f -
+}
+
+# Prints the README's first Python block.
+readme_example() {
+    awk '/^```python/ { inside = 1; next } inside && /^```/ { exit } inside' "$ROOT/README.md" | grep '' ||
+        die "README.md has no python block"
 }
 
 # Checksums of all that the extensions are built from.
@@ -110,7 +137,7 @@ build() {
     echo "$sources$(built_extensions "$1")" >"$stamp"
 }
 
-# Installs what the named extras require. Asking pip for '.[extra]' instead would compile the core again.
+# Installs into VENV what the named extras require. Asking pip for '.[extra]' instead would compile the core again.
 install_extras() {
     "$VENV/bin/python" - "$ROOT/pyproject.toml" "$@" >"$VENV/extras.txt" <<'PYTHON'
 import sys, tomllib
@@ -127,7 +154,7 @@ PYTHON
 use_python() {
     local version=${1%t}
     shift
-    [[ " ${VERSIONS[*]} " == *" $version "* ]] || die "Python '$version' is not one of: ${VERSIONS[*]}"
+    check_version "$version"
     VENV=$TOOLCHAIN/venv-$version
     if ! is_usable_python "$VENV/bin/python" "$version" || [[ ! -x $VENV/bin/pip ]]; then
         require_c_compiler # before a download that would be of no use without one
@@ -137,6 +164,13 @@ use_python() {
     if (($#)); then
         install_extras "$@"
     fi
+}
+
+# use_tools EXTRA: sets VENV to an environment with that extra's tools but not ftgo, which saves a compile.
+use_tools() {
+    VENV=$TOOLCHAIN/venv-$1
+    is_usable_python "$VENV/bin/python" 3.14 || make_venv 3.14 "$VENV"
+    install_extras "$1"
 }
 
 # Puts Go on PATH where that can be done. The benchmarks say so if it is missing.

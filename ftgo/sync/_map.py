@@ -88,9 +88,13 @@ class Map[K, V](Shards, Shared, MutableMapping[K, V]):
             shard[key] = value = fn(shard.get(key, default))
         return value
 
-    def setdefault(self, key: K, default: Any = None) -> Any:
+    def setdefault(self, key: K, default: Any = None) -> V:
         return self.load_or_store(key, default)[0]
 
+    @overload
+    def pop(self, key: K) -> V: ...
+    @overload
+    def pop[D](self, key: K, default: D) -> V | D: ...
     def pop(self, key: K, default: Any = MISSING) -> Any:
         value, loaded = self.load_and_delete(key)
         if not loaded and default is MISSING:
