@@ -12,6 +12,19 @@ FAN_OUT = 10
 SPARE_THREADS = 8
 
 SPAWN_TUNINGS = {"asyncio": ("eager",), "uvloop": ("eager",), "runloom": ("throughput",)}
+NOWAIT_TUNINGS = dict.fromkeys(("asyncio", "uvloop", "tonio"), ("nowait",))
+
+
+def selecting(name: str, sources: int, size: int, **sizes: int) -> Workload:
+    return Workload(
+        name,
+        f"ns per item taken from whichever of {sources:,} channels has one",
+        size,
+        lambda size: sources * sum_below(size // sources),
+        sizes,
+        tunings=NOWAIT_TUNINGS,
+    )
+
 
 WORKLOADS = (
     Workload(
@@ -33,7 +46,7 @@ WORKLOADS = (
         f"ns per item through a buffer of {BUFFER}",
         100_000,
         sum_below,
-        tunings=dict.fromkeys(("asyncio", "uvloop", "tonio"), ("nowait",)),
+        tunings=NOWAIT_TUNINGS,
     ),
     Workload(
         "spawn",
@@ -51,12 +64,7 @@ WORKLOADS = (
         sizes={"runloom": FAN_OUT**4, "threads": FAN_OUT**3},
         tunings=SPAWN_TUNINGS,
     ),
-    Workload(
-        "select_four",
-        f"ns per item taken from whichever of {SOURCES} channels has one",
-        SOURCES * 10_000,
-        lambda size: SOURCES * sum_below(size // SOURCES),
-    ),
+    selecting("select_four", SOURCES, SOURCES * 10_000),
     Workload(
         "parked",
         "resident bytes per waiting task",

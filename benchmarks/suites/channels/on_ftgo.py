@@ -1,5 +1,7 @@
 """The channel workloads on ftgo."""
 
+from functools import partial
+
 from benchmarks.census import census, resident_bytes
 from benchmarks.goroutines import consume, in_goroutine, join
 from benchmarks.model import Reading
@@ -70,15 +72,17 @@ def skynet(size: int) -> int:
     return subtree(0, size)
 
 
-@in_goroutine
-def select_four(size: int) -> int:
-    sources = tuple(Chan[int](BUFFER) for _ in range(SOURCES))
+def select_among(count: int, size: int) -> int:
+    sources = tuple(Chan[int](BUFFER) for _ in range(count))
     for source in sources:
-        go(produce, source, size // SOURCES)
+        go(produce, source, size // count)
     total = 0
     for _ in range(size):
         total += select(*sources)[1]
     return total
+
+
+select_four = in_goroutine(partial(select_among, SOURCES))
 
 
 @in_goroutine
