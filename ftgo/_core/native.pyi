@@ -107,7 +107,10 @@ def do_chores() -> None:
     """Does them for this thread, but starts no collection."""
 
 def drop_on_thread(owner: int, make_token: Callable[[], object], /) -> None:
-    """Makes an object and drops it as if `owner` had made it, so that CPython finalizes it on that thread."""
+    """Makes an object and drops it as if `owner` had made it, so that CPython finalizes it on that thread.
+
+    On a build with the GIL, that is always the main thread.
+    """
 
 def reserve_threads() -> None:
     """Grows CPython's table of threads. Doing so stops the world, and so waits for every long C call."""

@@ -72,11 +72,15 @@ FUNCTION(do_chores, 0) {
     return _Py_HandlePending(thread) ? NULL : Py_None;
 }
 
+static __attribute__((unused)) int drop(void *token) { return Py_DECREF(token), 0; }
+
 FUNCTION(drop_on_thread, 2) {
     PyObject *token = PyObject_CallNoArgs(args[1]);
     if (!token) return NULL;
 #ifdef Py_GIL_DISABLED
     token->ob_tid = (uintptr_t)INTEGER(0);
+#else
+    if (!Py_AddPendingCall(drop, token)) Py_RETURN_NONE;
 #endif
     Py_DECREF(token);
     Py_RETURN_NONE;
