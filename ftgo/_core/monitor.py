@@ -49,7 +49,18 @@ from ftgo._core.processors import (
     yield_processor,
 )
 from ftgo._core.scheduler import run_machine
-from ftgo._core.state import CROWD, LOOSE, PINNED, RUNNING, SLICE, Machine, Processor, sched, this_machine
+from ftgo._core.state import (
+    CROWD,
+    LOOSE,
+    PINNED,
+    RUNNING,
+    SLICE,
+    Machine,
+    Processor,
+    hints,
+    sched,
+    this_machine,
+)
 from ftgo._core.system import is_runnable
 from ftgo._core.words import acquire, compare_and_swap, holds_lock, load, release
 
@@ -127,14 +138,13 @@ class Monitor:
     machine: Machine
     refused_until: int
     started_at: int
-    seen_polls: int
     threads_made: int
     warned_of_cap: bool
     warned_of_crowd: bool
 
     def __init__(self) -> None:
         self.machine = this_machine()
-        self.refused_until = self.started_at = self.seen_polls = self.threads_made = 0
+        self.refused_until = self.started_at = self.threads_made = 0
         self.warned_of_cap = self.warned_of_crowd = False
 
     def run(self) -> None:
@@ -196,9 +206,9 @@ class Monitor:
             else:
                 p.running_for += elapsed
             urgent |= inspect_processor(p)
-        if load(sched.socket_waiters) and sched.polls == self.seen_polls and sched.listener is None:
+        if load(sched.socket_waiters) and not hints.polled and sched.listener is None:
             ask_poller()
-        self.seen_polls = sched.polls
+        hints.polled = False
         m: Machine
         for _ in range(len(sched.unanswered)):
             m = sched.unanswered.pop()

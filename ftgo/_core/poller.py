@@ -21,7 +21,7 @@ from ftgo._core.markers import BLOCKED, CLOSED
 from ftgo._core.native import immortal
 from ftgo._core.nodes import Node
 from ftgo._core.processors import watch_sockets
-from ftgo._core.state import sched, this_machine
+from ftgo._core.state import hints, sched, this_machine
 from ftgo._core.waitable import NETWORK, Operation, Waitable, append_node, remove_node
 from ftgo._core.waiting import wait_on
 from ftgo._core.words import acquire, add, release, reset_lock
@@ -170,7 +170,8 @@ def vacate(descriptor: int) -> None:
 
 def ask_poller() -> bool:
     """Wakes the goroutines whose sockets are ready. Returns whether there was any event."""
-    sched.polls += 1
+    if not hints.polled:
+        hints.polled = True
     events = sched.epoll.poll(0, MOST_EVENTS)
     if not events:
         return False

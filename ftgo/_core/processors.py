@@ -19,7 +19,7 @@ from ftgo._core.markers import NEVER
 from ftgo._core.native import await_permit, clock, current_machine, grant
 from ftgo._core.nodes import G
 from ftgo._core.probes import probes, record_run
-from ftgo._core.state import OUTSIDE, PINNED, RUNNING, SHY, SLICE, Machine, Processor, sched
+from ftgo._core.state import OUTSIDE, PINNED, RUNNING, SHY, SLICE, Machine, Processor, hints, sched
 from ftgo._core.words import acquire, add, compare_and_swap, load, publish, release, store
 
 # Each time a goroutine is first preempted, new ones wait one slice for every so many that are preempted. At 192,
@@ -37,8 +37,8 @@ def rouse(m: Machine | None) -> None:
 def make_runnable(g: G) -> None:
     m = cast("Machine | None", current_machine())
     if m is None or not compare_and_swap(m, RUNNING, PINNED):
-        if not g.fresh and sched.waker is not m:
-            sched.waker = m
+        if not g.fresh and hints.waker is not m:
+            hints.waker = m
         (sched.backlog if g.fresh else sched.woken).push(g)
         wake_processor()
         return

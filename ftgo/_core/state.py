@@ -246,12 +246,6 @@ class Scheduler(Lock):
     watcher: Machine | None
     watch_until: LoneWord
     napping: LoneWord
-    # Notes that need no lock, since they only guide stealing.
-    waker: Machine | None
-    shyness: int
-    shy_until: int
-    shy_since: int
-    shy_calls: int
     # Ms, and those among them that have not yet begun to run.
     threads: int
     starting: int
@@ -271,7 +265,6 @@ class Scheduler(Lock):
     bell: int
     listener: Machine | None
     socket_waiters: LoneWord
-    polls: int
     mailbox_ids: LoneWord
     # A wait has been bound while there were very many threads.
     maybe_crowd: bool
@@ -288,7 +281,7 @@ class Scheduler(Lock):
         self.ids = immortal(LoneWord())
         self.mailbox_ids = immortal(LoneWord())
         self.epoll = None
-        self.epoll_number = self.bell = self.polls = 0
+        self.epoll_number = self.bell = 0
         self.clear()
 
     def clear(self) -> None:
@@ -313,15 +306,33 @@ class Scheduler(Lock):
         store(self.watch_until, NEVER)
         set_attention(False)
         self.gate = immortal(LoneWord())
-        self.watcher = self.monitor = self.main = self.listener = self.waker = None
+        self.watcher = self.monitor = self.main = self.listener = None
         self.main_ident, self.maybe_crowd = main_thread().ident or 0, False
         self.socket_waiters = immortal(LoneWord())
         self.started = self.exiting = self.monitor_asleep = False
-        self.shyness = self.shy_until = self.shy_since = self.shy_calls = 0
         self.debt = self.threads = self.starting = self.activations = self.handoffs = self.preemptions = 0
 
 
+@final
+class Hints(LoneWord):
+    """Notes that only guide stealing and polling, and need no lock. In `sched`, they would slow its readers."""
+
+    # The last thread with no P to wake a goroutine.
+    waker: Machine | None
+    shyness: int
+    shy_until: int
+    shy_since: int
+    shy_calls: int
+    # An M has asked the poller since the monitor last looked.
+    polled: bool
+
+    def __init__(self) -> None:
+        self.waker, self.polled = None, False
+        self.shyness = self.shy_until = self.shy_since = self.shy_calls = 0
+
+
 sched: Final[Scheduler] = immortal(Scheduler())
+hints: Final[Hints] = immortal(Hints())
 LEASES: Final[Any] = _local()
 
 

@@ -17,7 +17,7 @@ from typing import Final
 from ftgo._core.native import clock, relax
 from ftgo._core.nodes import G
 from ftgo._core.probes import probes, record, task_name
-from ftgo._core.state import WATCHFUL, Machine, Processor, sched
+from ftgo._core.state import WATCHFUL, Machine, Processor, hints, sched
 from ftgo._core.words import load
 
 WATCH_TIME: Final[int] = 3_000
@@ -41,19 +41,19 @@ def judge_steal(m: Machine, p: Processor, now: int) -> bool:
     p.found_at = 0
     # The first few calls are slow, while the cache fills.
     if spent > WORTHWHILE or spent > calls * BUSY_INTERVAL + WATCH_TIME:
-        sched.shyness = 0
+        hints.shyness = 0
         return False
-    sched.shyness = min(2 * sched.shyness or SHORTEST_SHYNESS, LONGEST_SHYNESS)
-    sched.shy_until = now + sched.shyness
+    hints.shyness = min(2 * hints.shyness or SHORTEST_SHYNESS, LONGEST_SHYNESS)
+    hints.shy_until = now + hints.shyness
     count_calls(p, now)
     return sched.procs - load(sched.idle_count) > 1
 
 
 def is_still_shy(now: int) -> bool:
-    before, spent = sched.shy_calls, now - sched.shy_since
+    before, spent = hints.shy_calls, now - hints.shy_since
     busy = sched.procs - load(sched.idle_count)
     count_calls(None, now)
-    return now < sched.shy_until and busy > 0 and (sched.shy_calls - before) * BUSY_INTERVAL > spent * busy
+    return now < hints.shy_until and busy > 0 and (hints.shy_calls - before) * BUSY_INTERVAL > spent * busy
 
 
 def count_calls(left_out: Processor | None, now: int) -> None:
@@ -63,7 +63,7 @@ def count_calls(left_out: Processor | None, now: int) -> None:
         owner = p.machine
         if owner is not None and p is not left_out:
             calls += owner.operations + p.ticks
-    sched.shy_calls, sched.shy_since = calls, now
+    hints.shy_calls, hints.shy_since = calls, now
 
 
 def steal(m: Machine, p: Processor) -> G | None:
@@ -103,7 +103,7 @@ def steal_runnext(p: Processor, victim: Processor) -> G | None:
 
 def let_waker_go_on() -> None:
     """Leaves a lone G for a moment while the plain thread that woke it fills or empties their channel."""
-    waker, start = sched.waker, clock()
+    waker, start = hints.waker, clock()
     now = start
     while waker is not None and now - start < WAKER_PATIENCE:
         calls, since = waker.operations, now

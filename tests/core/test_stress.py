@@ -84,7 +84,7 @@ def drain(channel):
 def play_round(seed):
     """Return how many items were delivered and how many waits timed out."""
     chance = random.Random(seed)
-    runtime.gomaxprocs(chance.randint(1, 4))
+    runtime.gomaxprocs(chance.choice([1, 2, 3, 4, 64]))
     channels = [Chan(chance.choice(CAPACITIES)) for _ in range(chance.randint(1, 4))]
     retired = []
     starters = [go] * 8 + [lambda fn: go(bound, fn), in_thread] * 2
