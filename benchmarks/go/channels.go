@@ -87,12 +87,18 @@ func subtree(first, leaves int) int {
 	return sumInGoroutines(fanOut, func(index int) int { return subtree(first+index*step, step) })
 }
 
-func selectFour(size int) (total int) {
-	var sources [sourceCount]chan int
+// startSources returns count buffers, with a producer for each that sends its share of size items.
+func startSources(count, size int) []chan int {
+	sources := make([]chan int, count)
 	for index := range sources {
 		sources[index] = make(chan int, bufferSize)
-		go produce(sources[index], size/sourceCount)
+		go produce(sources[index], size/count)
 	}
+	return sources
+}
+
+func selectFour(size int) (total int) {
+	sources := startSources(sourceCount, size)
 	for range size {
 		var item int
 		select {

@@ -3,6 +3,7 @@
 from asyncio import Event, Queue, Task, create_task, get_running_loop
 from collections.abc import Callable, Coroutine
 from functools import partial
+from typing import NamedTuple
 
 from benchmarks.census import census, resident_bytes
 from benchmarks.model import Reading
@@ -53,6 +54,27 @@ async def consume_nowait(items: Queue[int], count: int) -> int:
     return total
 
 
+async def forward_nowait(source: Queue[int], merged: Queue[int], count: int) -> None:
+    for _ in range(count):
+        item = await source.get() if source.empty() else source.get_nowait()
+        if merged.full():
+            await merged.put(item)
+        else:
+            merged.put_nowait(item)
+
+
+class Style(NamedTuple):
+    """One way to write the tasks at the ends of a buffer."""
+
+    produce: Callable[..., Coroutine[None, None, None]]
+    forward: Callable[..., Coroutine[None, None, None]]
+    consume: Callable[..., Coroutine[None, None, int]]
+
+
+PLAIN = Style(produce, forward, consume)
+NOWAIT = Style(produce_nowait, forward_nowait, consume_nowait)
+
+
 async def join(tasks: list[Task[int]]) -> int:
     """Cheaper than `gather`, which adds a callback to every task."""
     total = 0
@@ -98,20 +120,16 @@ async def pairs(size: int) -> int:
     return await join([create_task(round_trip(size // PAIRS)) for _ in range(PAIRS)])
 
 
-async def buffer(size: int) -> int:
+async def through_buffer(style: Style, size: int) -> int:
     items = Queue[int](BUFFER)
-    producer = create_task(produce(items, size))
-    total = await consume(items, size)
+    producer = create_task(style.produce(items, size))
+    total = await style.consume(items, size)
     await producer
     return total
 
 
-async def buffer_nowait(size: int) -> int:
-    items = Queue[int](BUFFER)
-    producer = create_task(produce_nowait(items, size))
-    total = await consume_nowait(items, size)
-    await producer
-    return total
+buffer = partial(through_buffer, PLAIN)
+buffer_nowait = partial(through_buffer, NOWAIT)
 
 
 async def spawn(size: int) -> int:
@@ -130,17 +148,21 @@ async def skynet_eager(size: int) -> int:
     return await subtree(eager_starter(), 0, size)
 
 
-async def select_four(size: int) -> int:
+async def select_among(count: int, style: Style, size: int) -> int:
     merged = Queue[int](BUFFER)
     tasks = []
-    for _ in range(SOURCES):
+    for _ in range(count):
         source = Queue[int](BUFFER)
-        tasks.append(create_task(produce(source, size // SOURCES)))
-        tasks.append(create_task(forward(source, merged, size // SOURCES)))
-    total = await consume(merged, size)
+        tasks.append(create_task(style.produce(source, size // count)))
+        tasks.append(create_task(style.forward(source, merged, size // count)))
+    total = await style.consume(merged, size)
     for task in tasks:
         await task
     return total
+
+
+select_four = partial(select_among, SOURCES, PLAIN)
+select_four_nowait = partial(select_among, SOURCES, NOWAIT)
 
 
 async def parked(size: int) -> Reading:

@@ -8,6 +8,7 @@ root one of them, every other run would have both on one thread, and the median 
 """
 
 from collections.abc import Callable
+from functools import partial
 
 from runloom import Chan, fiber, select
 
@@ -99,15 +100,18 @@ def skynet(size: int) -> int:
     return subtree(0, size)
 
 
-def select_four(size: int) -> int:
-    sources = [Chan(BUFFER) for _ in range(SOURCES)]
+def select_among(count: int, size: int) -> int:
+    sources = [Chan(BUFFER) for _ in range(count)]
     for source in sources:
-        fiber(produce, source, size // SOURCES)
+        fiber(produce, source, size // count)
     cases = [("recv", source) for source in sources]
     total = 0
     for _ in range(size):
         total += select(cases)[1][0]
     return total
+
+
+select_four = partial(select_among, SOURCES)
 
 
 def parked(size: int) -> Reading:

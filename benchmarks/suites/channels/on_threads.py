@@ -1,5 +1,6 @@
 """The channel workloads with a thread for each task. SimpleQueue is the faster queue, but has no bound."""
 
+from functools import partial
 from queue import Queue, SimpleQueue
 from threading import Event
 
@@ -72,13 +73,16 @@ def skynet(size: int) -> int:
     return subtree(0, size)
 
 
-def select_four(size: int) -> int:
+def select_among(count: int, size: int) -> int:
     merged = Queue[int](BUFFER)
-    for _ in range(SOURCES):
+    for _ in range(count):
         source = Queue[int](BUFFER)
-        start(produce, source, size // SOURCES)
-        start(forward, source, merged, size // SOURCES)
+        start(produce, source, size // count)
+        start(forward, source, merged, size // count)
     return consume(merged, size)
+
+
+select_four = partial(select_among, SOURCES)
 
 
 def parked(size: int) -> Reading:

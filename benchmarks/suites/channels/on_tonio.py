@@ -1,6 +1,8 @@
 """The channel workloads on tonio, in its async form, which is mostly the faster of its two."""
 
-from typing import Any
+from collections.abc import Callable, Coroutine
+from functools import partial
+from typing import Any, NamedTuple
 
 from tonio import colored as tonio
 from tonio.colored.sync.channel import channel, unbounded
@@ -42,6 +44,43 @@ async def consume(items: Receiver, count: int) -> int:
     return total
 
 
+async def forward_nowait(source: Receiver, merged: Sender, count: int) -> None:
+    empty = source.Empty
+    for _ in range(count):
+        item = source.receive_nowait()
+        if item is empty:
+            item = await source.receive()
+        if merged.send_nowait(item) is not None:
+            await merged.send(item)
+
+
+async def consume_nowait(items: Receiver, count: int) -> int:
+    total, empty = 0, items.Empty
+    for _ in range(count):
+        item = items.receive_nowait()
+        total += await items.receive() if item is empty else item
+    return total
+
+
+class Style(NamedTuple):
+    """One way to write the tasks at the ends of a buffer."""
+
+    produce: Callable[..., Coroutine[None, None, None]]
+    forward: Callable[..., Coroutine[None, None, None]]
+    consume: Callable[..., Coroutine[None, None, int]]
+
+
+PLAIN = Style(produce, forward, consume)
+NOWAIT = Style(produce_nowait, forward_nowait, consume_nowait)
+
+
+def make_buffer(style: Style) -> tuple[Sender, Receiver]:
+    sender, items = channel(BUFFER)
+    if style is NOWAIT and not hasattr(sender, "send_nowait"):
+        raise Unsupported("this version of tonio has no send_nowait")
+    return sender, items
+
+
 async def identity(number: int) -> int:
     return number
 
@@ -73,22 +112,14 @@ async def pairs(size: int) -> int:
     return sum(await tonio.spawn(*[round_trip(size // PAIRS) for _ in range(PAIRS)]))
 
 
-async def buffer(size: int) -> int:
-    sender, items = channel(BUFFER)
-    tonio.spawn.without_tracking(produce(sender, size))
-    return await consume(items, size)
+async def through_buffer(style: Style, size: int) -> int:
+    sender, items = make_buffer(style)
+    tonio.spawn.without_tracking(style.produce(sender, size))
+    return await style.consume(items, size)
 
 
-async def buffer_nowait(size: int) -> int:
-    sender, items = channel(BUFFER)
-    if not hasattr(sender, "send_nowait"):
-        raise Unsupported("this version of tonio has no send_nowait")
-    tonio.spawn.without_tracking(produce_nowait(sender, size))
-    total, empty = 0, items.Empty
-    for _ in range(size):
-        item = items.receive_nowait()
-        total += await items.receive() if item is empty else item
-    return total
+buffer = partial(through_buffer, PLAIN)
+buffer_nowait = partial(through_buffer, NOWAIT)
 
 
 async def spawn(size: int) -> int:
@@ -99,14 +130,18 @@ async def skynet(size: int) -> int:
     return await subtree(0, size)
 
 
-async def select_four(size: int) -> int:
-    merged_sender, merged = channel(BUFFER)
-    for _ in range(SOURCES):
+async def select_among(count: int, style: Style, size: int) -> int:
+    merged_sender, merged = make_buffer(style)
+    for _ in range(count):
         sender, source = channel(BUFFER)
         tonio.spawn.without_tracking(
-            produce(sender, size // SOURCES), forward(source, merged_sender, size // SOURCES)
+            style.produce(sender, size // count), style.forward(source, merged_sender, size // count)
         )
-    return await consume(merged, size)
+    return await style.consume(merged, size)
+
+
+select_four = partial(select_among, SOURCES, PLAIN)
+select_four_nowait = partial(select_among, SOURCES, NOWAIT)
 
 
 async def parked(size: int) -> Reading:

@@ -58,7 +58,7 @@ WORKLOADS = (
         50_000,
         lambda size: size * LARGE,
         sizes={"threads": 20_000},
-        tunings=NOWAIT_TUNINGS,
+        tunings={"tonio": ("nowait",)},
     ),
     with_main("main_feeds", "from"),
     with_main("main_drains", "to"),
