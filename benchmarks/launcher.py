@@ -49,7 +49,8 @@ class Launcher:
 
     def perform(self, job: Job) -> list[Reading]:
         worker = [self._go_worker] if job.runtime == "go" else [sys.executable, "-m", "benchmarks.worker"]
-        output = _output([*worker, json.dumps(job._asdict())], HERE.parent, job.seconds + self._limit)
+        limit = job.seconds + job.grace + self._limit
+        output = _output([*worker, json.dumps(job._asdict())], HERE.parent, limit)
         try:
             readings: list[Reading] = json.loads(output)
         except ValueError:

@@ -35,11 +35,22 @@ class Workload:
     sizes: Mapping[str, int] = field(default_factory=dict)  # for runtimes that need another size
     runtimes: tuple[str, ...] = RUNTIMES
     tunings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # tried beside a runtime's defaults
-    threads: tuple[int, ...] = (1, ALL_CORES)
+    threads: tuple[int, ...] = (1, 2, ALL_CORES)
     metric: str = "ns"  # the one that its table shows
     once: bool = False  # only a process's first run counts, since later ones reuse its memory or threads
     environment: Mapping[str, str] = field(default_factory=dict)  # set before a Python runtime is imported
     needs: str = ""  # a package that some versions of Python lack
+    grace: float = 0  # seconds added to its time limit
+
+    @property
+    def python_peers(self) -> tuple[str, ...]:
+        return tuple(runtime for runtime in self.runtimes if runtime in PYTHON_PEERS)
+
+    @property
+    def unit(self) -> str:
+        """Of its metric: "late_ms" is in "ms"."""
+        last = self.metric.rpartition("_")[2]
+        return last if last in ("ns", "ms", "bytes") else self.metric.replace("_", " ")
 
 
 class Job(NamedTuple):
@@ -53,6 +64,7 @@ class Job(NamedTuple):
     size: int
     runs: int
     seconds: float
+    grace: float
 
 
 class Figure(NamedTuple):
@@ -72,11 +84,13 @@ class Target(NamedTuple):
     bound: Literal["at least", "at most", "under"]
     limit: float
     per: Figure | None = None
+    or_else: "Target | None" = None  # meeting that one is as good
 
 
 class Suite(NamedTuple):
     workloads: tuple[Workload, ...]
     targets: tuple[Target, ...]
+    charted: tuple[Workload, ...] = ()
 
 
 def sum_below(size: int) -> int:

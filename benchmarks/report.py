@@ -8,6 +8,7 @@ import textwrap
 from collections.abc import Iterable
 from importlib import metadata
 from statistics import median
+from typing import NamedTuple
 
 from benchmarks.model import ALL_CORES, Job, Target, Workload
 from benchmarks.results import Results
@@ -24,17 +25,21 @@ def _threads(count: int) -> str:
     return "1 thread" if count == 1 else f"{count} threads"
 
 
-def _number(value: float) -> str:
+def number(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 or value == int(value) else f"{value:.1f}"
 
 
-def print_setting() -> None:
+def setting() -> str:
     versions = [f"Python {platform.python_version()}"]
     for package in ("ftgo", "uvloop", "tonio", "runloom"):
         versions += [f"{package} {found.version}" for found in metadata.distributions(name=package)][:1]
     if shutil.which("go"):
         versions.append(subprocess.check_output(["go", "env", "GOVERSION"], text=True).strip())
-    print(f"{platform.system()} {platform.machine()}, {ALL_CORES} cores; {', '.join(versions)}")
+    return f"{platform.system()} {platform.machine()}, {ALL_CORES} cores; {', '.join(versions)}"
+
+
+def print_setting() -> None:
+    print(setting())
     print("Each figure is a median, then the lowest and highest run. Lower is better.", flush=True)
 
 
@@ -44,8 +49,8 @@ def _cell(results: Results, job: Job | None, metric: str) -> str:
     if job not in results.readings:
         return "FAILED" if job in results.failed else "unsupported"
     values = results.values(job, metric)
-    spread = f"({_number(min(values))} to {_number(max(values))})" if len(values) > 1 else ""
-    return f"{_number(median(values)):>9} {spread}"
+    spread = f"({number(min(values))} to {number(max(values))})" if len(values) > 1 else ""
+    return f"{number(median(values)):>9} {spread}"
 
 
 def _print_row(name: str, cells: Iterable[str]) -> None:
@@ -61,23 +66,43 @@ def print_table(results: Results, workload: Workload, jobs: list[Job]) -> None:
         _print_row(label, (_cell(results, grid.get((label, count)), workload.metric) for count in columns))
 
 
-def _verdict(results: Results, target: Target) -> str | None:
+class Verdict(NamedTuple):
+    met: bool
+    text: str
+
+
+def _compare(results: Results, target: Target) -> Verdict | None:
     figure = results.best(target.figure)
     per = results.best(target.per) if target.per else None
     if figure is None or (target.per and per is None):
         return None
-    value, shown, basis = figure[0], _number(figure[0]), ""
+    value, shown, basis = figure[0], number(figure[0]), ""
     if per:
         value /= per[0]
         shown = f"{value:.2f}"
-        basis = "  [" + " / ".join(f"{_label(job)} {_number(side)}" for side, job in (figure, per)) + "]"
-    verdict = "met" if COMPARISONS[target.bound](value, target.limit) else "MISSED"
-    return f"  {verdict:7}{target.claim}: {shown}, wanted {target.bound} {target.limit:g}{basis}"
+        basis = " [" + " / ".join(f"{_label(job)} {number(side)}" for side, job in (figure, per)) + "]"
+    met = COMPARISONS[target.bound](value, target.limit)
+    return Verdict(met, f"{target.claim}: {shown}, wanted {target.bound} {target.limit:g}{basis}")
+
+
+def _judge(results: Results, target: Target) -> Verdict | None:
+    first = _compare(results, target)
+    if first is None or first.met or target.or_else is None:
+        return first
+    second = _judge(results, target.or_else)
+    return second and Verdict(second.met, f"{first.text}; or {second.text}")
+
+
+def judge_all(results: Results, targets: list[Target]) -> list[Verdict]:
+    """Leaves out the targets that need a figure which this run lacks."""
+    return [verdict for target in targets if (verdict := _judge(results, target))]
 
 
 def print_targets(results: Results, targets: list[Target]) -> None:
-    verdicts = [verdict for target in targets if (verdict := _verdict(results, target))]
-    print("\nTargets", *verdicts, sep="\n")
+    verdicts = judge_all(results, targets)
+    print("\nTargets")
+    for met, text in verdicts:
+        print(f"  {'met' if met else 'MISSED':7}{text}")
     if unjudged := len(targets) - len(verdicts):
         print(f"  {unjudged} of {len(targets)} not judged: this run lacks a figure that they need")
 

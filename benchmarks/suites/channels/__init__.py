@@ -1,6 +1,7 @@
 """Passing values between tasks, starting them, and what a waiting one costs."""
 
 from benchmarks.model import ALL_CORES, PYTHON_PEERS, Figure, Suite, Target, Workload, sum_below
+from benchmarks.targets import faster, throughput_targets, within
 
 # go/channels.go has the same four. Sizes are multiples of PAIRS or SOURCES, or powers of FAN_OUT.
 PAIRS = 16
@@ -84,26 +85,26 @@ WORKLOADS = (
 )
 
 
-def faster(workload: str, peer: str, factor: float) -> Target:
-    return Target(
-        f"{workload}, speed against {peer}", Figure(workload, (peer,)), "at least", factor, Figure(workload)
-    )
-
-
-def within(workload: str, name: str, peers: tuple[str, ...], factor: float) -> Target:
-    return Target(
-        f"{workload}, time against {name}", Figure(workload), "at most", factor, Figure(workload, peers)
-    )
-
+THROUGHPUT = tuple(workload for workload in WORKLOADS if workload.metric == "ns")
 
 TARGETS = (
+    *throughput_targets(THROUGHPUT),
+    *(within(workload, "Go", ("go",), 2) for workload in ("round_trip", "pairs", "spawn", "skynet")),
+    *(
+        Target(
+            f"{workload}, speed on two Ps against one",
+            Figure(workload, threads=1),
+            "at least",
+            1.6,
+            per=Figure(workload, threads=2),
+        )
+        for workload in ("pairs", "skynet")
+    ),
     *(faster(workload, peer, 2) for workload in ("round_trip", "pairs") for peer in PYTHON_PEERS),
     *(faster("buffer", peer, 2) for peer in ("asyncio", "uvloop", "tonio")),
-    within("buffer", "runloom", ("runloom",), 2),
     *(within(workload, "the fastest Python peer", PYTHON_PEERS, 1.5) for workload in ("spawn", "skynet")),
-    Target("parked, bytes each", Figure("parked", metric="bytes"), "at most", 600),
+    Target("parked, bytes each", Figure("parked", metric="bytes"), "at most", 500),
     Target("parked, threads", Figure("parked", metric="threads"), "at most", ALL_CORES + SPARE_THREADS),
-    within("main_round_trip", "threads on SimpleQueue", ("threads",), 1),
 )
 
-SUITE = Suite(WORKLOADS, TARGETS)
+SUITE = Suite(WORKLOADS, TARGETS, THROUGHPUT)

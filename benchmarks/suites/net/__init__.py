@@ -1,8 +1,9 @@
 """Servers under load from another process, and ftgo beside `concurrent.futures` and asyncio."""
 
 from benchmarks.model import ALL_CORES, Figure, Suite, Target, Workload, sum_below
-from benchmarks.suites.channels import BUFFER, SPARE_THREADS, faster
+from benchmarks.suites.channels import BUFFER, SPARE_THREADS
 from benchmarks.suites.monitor import TURNS
+from benchmarks.targets import faster
 
 HOST = "127.0.0.1"
 READ_SIZE = 4096  # go/net.go has the same

@@ -1,7 +1,10 @@
 """The shapes that programs are made of: pools, chains, fans, wide selects, and waits that are bounded or deep."""
 
-from benchmarks.model import RUNTIMES, Suite, Workload, sum_below
+from dataclasses import replace
+
+from benchmarks.model import PYTHON_PEERS, RUNTIMES, Suite, Workload, sum_below
 from benchmarks.suites.channels import BUFFER, NOWAIT_TUNINGS, selecting
+from benchmarks.targets import throughput_targets
 
 # go/patterns.go has the same. Sizes are multiples of the number of tasks that share the items.
 WORKERS = 8
@@ -18,13 +21,13 @@ def buffered(name: str, title: str, size: int, senders: int = 1) -> Workload:
         f"ns per item {title}",
         size,
         lambda size: senders * sum_below(size // senders),
-        sizes={"threads": size // 5},
+        sizes={"threads": size // 20},
         tunings=NOWAIT_TUNINGS,
     )
 
 
 def round_trips(name: str, how: str, size: int, runtimes: tuple[str, ...] = RUNTIMES) -> Workload:
-    sizes = dict.fromkeys(("tonio", "runloom", "threads"), min(size, 2_000))
+    sizes = dict.fromkeys(PYTHON_PEERS, min(size, 2_000))
     return Workload(name, f"ns per round trip with each receive {how}", size, sum_below, sizes, runtimes)
 
 
@@ -40,28 +43,32 @@ WORKLOADS = (
         f"ns per hop along a chain of {STAGES:,} tasks",
         STAGES * 40,
         lambda size: sum_below(size // STAGES) + size,
-        sizes={"runloom": STAGES * 20, "threads": STAGES * 5},
+        sizes={"runloom": STAGES * 10, "threads": STAGES * 2},
     ),
     buffered("fan_in", f"from {FAN} producers to one consumer", FAN * 1_000, senders=FAN),
     buffered("fan_out", f"from one producer to {FAN} consumers", FAN * 1_000),
     selecting("select_2", 2, 40_000, threads=10_000),
-    selecting("select_32", 32, 32 * 800, threads=32 * 200),
+    selecting("select_32", 32, 32 * 800, threads=32 * 50),
     # A true select looks at every case for each item, so those runtimes get fewer items.
-    selecting("select_1000", 1_000, 20_000, ftgo=4_000, runloom=2_000, go=1_000, threads=2_000),
+    # Plain threads would spend seconds on starting 2,000 of themselves.
+    replace(
+        selecting("select_1000", 1_000, 20_000, ftgo=2_000, runloom=2_000, go=1_000),
+        runtimes=tuple(runtime for runtime in RUNTIMES if runtime != "threads"),
+    ),
     round_trips("with_timeout", "under a timeout", 10_000),
     round_trips("with_ctx", "under a context", 10_000, ("ftgo", "runloom", "go")),
     round_trips("depth_1", "one call deep", 10_000),
-    round_trips("depth_100", f"{DEEP} calls deep", 2_000),
+    round_trips("depth_100", f"{DEEP} calls deep", 1_000),
     Workload(
         "large_items",
         f"ns per item of 1 MiB through a buffer of {BUFFER}",
         50_000,
         lambda size: size * LARGE,
         sizes={"threads": 20_000},
-        tunings={"tonio": ("nowait",)},
+        tunings=NOWAIT_TUNINGS,
     ),
     with_main("main_feeds", "from"),
     with_main("main_drains", "to"),
 )
 
-SUITE = Suite(WORKLOADS, ())
+SUITE = Suite(WORKLOADS, tuple(throughput_targets(WORKLOADS)), WORKLOADS)

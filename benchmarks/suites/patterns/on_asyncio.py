@@ -93,16 +93,30 @@ async def ping_at(depth: int, size: int) -> int:
 
 async def produce_large(items: Queue[bytes], count: int) -> None:
     for _ in range(count):
+        await items.put(ITEM)
+
+
+async def large_items(size: int) -> int:
+    items = Queue[bytes](BUFFER)
+    producer = create_task(produce_large(items, size))
+    total = 0
+    for _ in range(size):
+        total += len(await items.get())
+    await producer
+    return total
+
+
+async def produce_large_nowait(items: Queue[bytes], count: int) -> None:
+    for _ in range(count):
         if items.full():
             await items.put(ITEM)
         else:
             items.put_nowait(ITEM)
 
 
-async def large_items(size: int) -> int:
-    """Written only in the `nowait` style, which `buffer` shows to be the faster."""
+async def large_items_nowait(size: int) -> int:
     items = Queue[bytes](BUFFER)
-    producer = create_task(produce_large(items, size))
+    producer = create_task(produce_large_nowait(items, size))
     total = 0
     for _ in range(size):
         total += len(await items.get() if items.empty() else items.get_nowait())

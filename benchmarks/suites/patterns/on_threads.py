@@ -108,5 +108,4 @@ def main_feeds(size: int) -> int:
 main_drains = buffer
 select_2 = partial(select_among, 2)
 select_32 = partial(select_among, 32)
-select_1000 = partial(select_among, 1_000)
 depth_1, depth_100 = partial(ping_at, 1), partial(ping_at, DEEP)

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from benchmarks.model import ALL_CORES, PYTHON_PEERS, RUNTIMES, Figure, Suite, Target, Workload, sum_below
-from benchmarks.suites.channels import SPAWN_TUNINGS, faster, within
+from benchmarks.suites.channels import SPAWN_TUNINGS
+from benchmarks.targets import faster, within
 
 # go/sync.go has the same. Durations are in seconds.
 CONTENDERS = 64
