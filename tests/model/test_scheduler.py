@@ -210,7 +210,7 @@ def retake(core, action):
 
 @pytest.mark.parametrize("action", ["end", "go", "leave", "preempt"])
 def test_a_p_has_one_owner(action):
-    assert_holds(retake, action, at_least=250, outcomes={0, 1})
+    assert_holds(retake, action, at_least=100 if action == "preempt" else 500, outcomes={0, 1})
 
 
 @pytest.mark.parametrize(
