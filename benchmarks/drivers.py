@@ -72,7 +72,11 @@ def drive_uvloop(series: Series, function: Async) -> None:
 
 def drive_tonio(series: Series, function: Async) -> None:
     import tonio
+    from tonio.colored.sync.channel import channel
 
+    # Checked before it starts, since tonio 0.6 can hang when its main task raises at once.
+    if series.job.tuning == "nowait" and not hasattr(channel(1)[0], "send_nowait"):
+        raise Unsupported("this version of tonio has no send_nowait")
     tonio.run(series.run_async(function), threads=series.job.threads)
 
 

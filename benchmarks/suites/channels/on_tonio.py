@@ -8,7 +8,7 @@ from tonio import colored as tonio
 from tonio.colored.sync.channel import channel, unbounded
 
 from benchmarks.census import census, resident_bytes
-from benchmarks.model import Reading, Unsupported
+from benchmarks.model import Reading
 from benchmarks.suites.channels import BUFFER, FAN_OUT, PAIRS, SOURCES
 
 # tonio does not export the types of a channel's ends.
@@ -74,13 +74,6 @@ PLAIN = Style(produce, forward, consume)
 NOWAIT = Style(produce_nowait, forward_nowait, consume_nowait)
 
 
-def make_buffer(style: Style) -> tuple[Sender, Receiver]:
-    sender, items = channel(BUFFER)
-    if style is NOWAIT and not hasattr(sender, "send_nowait"):
-        raise Unsupported("this version of tonio has no send_nowait")
-    return sender, items
-
-
 async def identity(number: int) -> int:
     return number
 
@@ -113,7 +106,7 @@ async def pairs(size: int) -> int:
 
 
 async def through_buffer(style: Style, size: int) -> int:
-    sender, items = make_buffer(style)
+    sender, items = channel(BUFFER)
     tonio.spawn.without_tracking(style.produce(sender, size))
     return await style.consume(items, size)
 
@@ -131,7 +124,7 @@ async def skynet(size: int) -> int:
 
 
 async def select_among(count: int, style: Style, size: int) -> int:
-    merged_sender, merged = make_buffer(style)
+    merged_sender, merged = channel(BUFFER)
     for _ in range(count):
         sender, source = channel(BUFFER)
         tonio.spawn.without_tracking(

@@ -3,15 +3,15 @@
 from functools import partial
 
 from tonio import colored as tonio
-from tonio.colored.sync.channel import unbounded
+from tonio.colored.sync.channel import channel, unbounded
 
+from benchmarks.suites.channels import BUFFER
 from benchmarks.suites.channels.on_tonio import (
     NOWAIT,
     PLAIN,
     Receiver,
     Sender,
     Style,
-    make_buffer,
     select_among,
 )
 from benchmarks.suites.patterns import DEEP, FAN, LARGE, PATIENCE, STAGES, WORKERS
@@ -21,7 +21,7 @@ start = tonio.spawn.without_tracking
 
 
 async def pool(style: Style, size: int) -> int:
-    (job_sender, jobs), (result_sender, results) = make_buffer(style), make_buffer(style)
+    (job_sender, jobs), (result_sender, results) = channel(BUFFER), channel(BUFFER)
     start(*[style.forward(jobs, result_sender, size // WORKERS) for _ in range(WORKERS)])
     start(style.produce(job_sender, size))
     return await style.consume(results, size)
@@ -46,13 +46,13 @@ async def chain(size: int) -> int:
 
 
 async def gather_in(style: Style, size: int) -> int:
-    sender, items = make_buffer(style)
+    sender, items = channel(BUFFER)
     start(*[style.produce(sender, size // FAN) for _ in range(FAN)])
     return await style.consume(items, size)
 
 
 async def share_out(style: Style, size: int) -> int:
-    sender, items = make_buffer(style)
+    sender, items = channel(BUFFER)
     start(style.produce(sender, size))
     return sum(await tonio.spawn(*[style.consume(items, size // FAN) for _ in range(FAN)]))
 
@@ -97,7 +97,7 @@ async def produce_large(items: Sender, count: int) -> None:
 
 
 async def large_items(size: int) -> int:
-    sender, items = make_buffer(PLAIN)
+    sender, items = channel(BUFFER)
     start(produce_large(sender, size))
     total = 0
     for _ in range(size):
@@ -112,7 +112,7 @@ async def produce_large_nowait(items: Sender, count: int) -> None:
 
 
 async def large_items_nowait(size: int) -> int:
-    sender, items = make_buffer(NOWAIT)
+    sender, items = channel(BUFFER)
     start(produce_large_nowait(sender, size))
     total, empty = 0, items.Empty
     for _ in range(size):
