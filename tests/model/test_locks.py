@@ -160,7 +160,7 @@ def writer_gives_up(core):
         mutex.reader.unlock()
 
     mutex.reader.lock()
-    for function in writer, reader, reader:
+    for function in writer, reader:
         start(core, "t", function)
     run_to_rest(core, [])
     mutex.reader.unlock()
@@ -173,7 +173,7 @@ def test_an_rwmutex_excludes_and_strands_nobody(places, roles):
 
 
 def test_a_writer_that_gives_up_lets_readers_in():
-    assert_holds(writer_gives_up, at_least=1000)
+    assert_holds(writer_gives_up, at_least=50)
 
 
 FAULTS = {

@@ -24,8 +24,8 @@ def assert_no_waiters(*channels):
 
 
 @stepwise
-def three_ways(core, place, capacity, is_queued):
-    """A send on one channel, the close of another and the deadline all race to end a select."""
+def race(core, place, capacity, rivals):
+    """The deadline of a select races a send on one of its channels, the close of the other, or both."""
     start_runtime(core, place.count("g"))
     items, stop = core.channel.Chan(capacity), core.channel.Chan()
     results, sent = [], []
@@ -41,24 +41,26 @@ def three_ways(core, place, capacity, is_queued):
         stop.close()
 
     handles = start(core, place, selector)
-    if is_queued:
+    if place == "g":  # Its M would add many schedules that other scenarios cover.
         settle()
-    start(core, "t", sender)
-    start(core, "t", closer)
+    for rival in rivals:
+        start(core, "t", sender if rival == ITEM else closer)
     run_to_rest(core, handles)
     assert_no_waiters(items, stop)
-    assert sent[0] == (results == [ITEM]) + items.count, "an item is lost"
+    assert sum(sent) == (results == [ITEM]) + items.count, "an item is lost"
     return results[0]
 
 
 ITEM, CLOSE = (0, "item", True), (1, None, False)
+BOTH = [ITEM, CLOSE]
 
 
 @pytest.mark.parametrize(
-    ("place", "capacity", "is_queued"), [("t", 0, False), ("t", 1, False), ("g", 0, True)]
+    ("place", "capacity", "rivals"), [("t", 0, BOTH), ("t", 1, BOTH), ("g", 0, [ITEM]), ("g", 0, [CLOSE])]
 )
-def test_a_select_ends_in_one_way(place, capacity, is_queued):
-    assert_holds(three_ways, place, capacity, is_queued, at_least=1000, outcomes={ITEM, CLOSE, "timeout"})
+def test_a_select_ends_in_one_way(place, capacity, rivals):
+    at_least = 1000 if rivals is BOTH else 100
+    assert_holds(race, place, capacity, rivals, at_least=at_least, outcomes={*rivals, "timeout"})
 
 
 @stepwise
@@ -95,12 +97,12 @@ def test_crossed_selects_pair_once(places):
                 "waiter.winner = waiter.sibling\n            if True",
             ),
             "item is lost",
-            (three_ways, "t", 0, False),
+            (race, "t", 0, BOTH),
         ),
         (
             Fault("waitable", "fetch_or(waiter, CLAIMED)", "waiter.bits; fetch_or(waiter, CLAIMED)"),
             "item is lost",
-            (three_ways, "t", 0, False),
+            (race, "t", 0, BOTH),
         ),
         (Fault("selecting", "first = sort_cases(first)", "pass"), "deadlock", (crossed, "tt")),
         (
