@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Final, cast, final
 
-from ftgo._core.channel import RECEIVE, SEND, Receiver, Sending
+from ftgo._core.channel import RECEIVE, SEND, Chan, Receiver, Sending
 from ftgo._core.declare import waits
 from ftgo._core.markers import BLOCKED, NEVER
 from ftgo._core.native import address, immortal
@@ -70,58 +70,74 @@ def select_among(cases: tuple[Any, ...], limit: int, ctx: object) -> Any:
     m.operations += 1
     if probes.shuffle is not None:
         maybe_stall(m)
+    default: int = -1
+    chosen: int = -1
+    ready: int = 0
+    source: Waitable | None
+    for index in range(len(cases)):
+        case = cases[index]
+        source = source_of(case, index)
+        if source is not None:
+            if ctx is None and (default_context := source._default_context()) is not None:
+                signals = add_once(signals, live_signal(default_context))
+            if source._may_be_ready(operation_of(case)):
+                ready += 1
+                if ready == 1 or m.random_below(ready) == 0:
+                    chosen = index
+        elif case is not None:
+            if default >= 0:
+                raise ValueError("select takes DEFAULT at most once")
+            default = index
+    if ready:
+        case = cases[chosen]
+        source = cast(Waitable, source_of(case, chosen))
+        acquire(source)
+        try:
+            outcome = source._attempt(operation_of(case), value_of(case))
+        finally:
+            source._unlock()
+        if outcome is not BLOCKED:
+            return conclude_case(chosen, operation_of(case), source, outcome)
+
+    outcome = select_under_locks(m, cases, default < 0 and limit != 0)
+    if outcome is BLOCKED:
+        return (default, None, False) if default >= 0 else TIMING_OUT.conclude(None, None)
+    if type(outcome) is not tuple:
+        waiter = cast(Waiter, outcome)
+        if signal is not None:
+            add_signal(m, waiter, signal)
+        if signals is not None:
+            for signal in signals:
+                add_signal(m, waiter, signal)
+        if limit != NEVER:
+            add_alarm(m, waiter, limit, TIMING_OUT)
+    return outcome
+
+
+def select_under_locks(m: Machine, cases: tuple[Any, ...], may_wait: bool) -> Any:
+    """The result of a ready case; or else a queued waiter, or BLOCKED."""
     first: Case | None = None
+    chosen: Case | None = None
     waiter: Waiter | None = None
-    default = -1
+    outcome = BLOCKED
     try:
         for index in range(len(cases)):
-            case = cases[index]
-            if type(case) is Default:
-                if default >= 0:
-                    raise ValueError("select takes DEFAULT at most once")
-                default = index
-            elif case is not None:
-                first = add_case(m, first, case, index)
-                default_context = cast(Waitable, first.source)._default_context()
-                if ctx is None and default_context is not None:
-                    signals = add_once(signals, live_signal(default_context))
-
-        outcome = BLOCKED
-        chosen = choose_case(m, first)
-        if chosen is not None:
-            source = chosen.source
-            assert source is not None and chosen.operation is not None
-            acquire(source)
-            try:
-                outcome = source._attempt(chosen.operation, chosen.value)
-            finally:
-                source._unlock()
+            first = add_case(m, first, cases[index], index)
+        first = sort_cases(first)
+        lock_sources(first)
+        try:
+            # An attempt fails only by dropping nodes whose waits have ended, so this loop ends too.
+            while outcome is BLOCKED and (chosen := choose_case(m, first)) is not None:
+                assert chosen.source is not None and chosen.operation is not None
+                outcome = chosen.source._attempt(chosen.operation, chosen.value)
+            if outcome is BLOCKED and may_wait:
+                waiter = queue_cases(m, first)
+        finally:
+            unlock_sources(first)
         if outcome is BLOCKED:
-            first = sort_cases(first)
-            lock_sources(first)
-            try:
-                # An attempt fails only by dropping nodes whose waits have ended, so this loop ends too.
-                while outcome is BLOCKED and (chosen := choose_case(m, first)) is not None:
-                    assert chosen.source is not None and chosen.operation is not None
-                    outcome = chosen.source._attempt(chosen.operation, chosen.value)
-                if outcome is BLOCKED and default < 0 and limit:
-                    waiter = queue_cases(m, first)
-            finally:
-                unlock_sources(first)
-
-        if waiter is not None:
-            if signal is not None:
-                add_signal(m, waiter, signal)
-            if signals is not None:
-                for signal in signals:
-                    add_signal(m, waiter, signal)
-            if limit != NEVER:
-                add_alarm(m, waiter, limit, TIMING_OUT)
-            return waiter
-        if outcome is not BLOCKED:
-            assert chosen is not None and chosen.operation is not None
-            return conclude_case(chosen.index, chosen.operation, chosen.source, outcome)
-        return (default, None, False) if default >= 0 else TIMING_OUT.conclude(None, None)
+            return BLOCKED if waiter is None else waiter
+        assert chosen is not None and chosen.operation is not None
+        return conclude_case(chosen.index, chosen.operation, chosen.source, outcome)
     finally:
         if waiter is None:
             free_nodes(m, first)
@@ -137,25 +153,48 @@ def add_once(signals: list[Cancellation] | None, signal: Cancellation | None) ->
     return signals
 
 
-def add_case(m: Machine, first: Case | None, case: Any, index: int) -> Case:
+def source_of(case: Any, index: int) -> Waitable | None:
+    """None for a case that waits on nothing."""
     source: Waitable | None = None
-    operation, value = RECEIVE, None
-    if isinstance(case, Waitable):
-        source = case
-        source = source._source()
-    elif type(case) is Sending:
+    if type(case) is Chan:
+        return cast(Waitable, case)
+    if case is None or type(case) is Default:
+        return None
+    if type(case) is Sending:
         sending: Sending = case
-        source, operation, value = sending.channel, SEND, sending.value
+        source = sending.channel
     elif type(case) is Receiver:
         receiver: Receiver[Any] = case
         source = receiver.channel
+    elif isinstance(case, Waitable):
+        source = case
+        source = source._source()
     if source is None:
         raise TypeError(
             f"case {index} of select is a {type(case).__name__}; a case is something to receive from, "
             "ch.sending(value), None or DEFAULT"
         )
+    return source
+
+
+def operation_of(case: Any) -> Operation:
+    return SEND if type(case) is Sending else RECEIVE
+
+
+def value_of(case: Any) -> Any:
+    if type(case) is not Sending:
+        return None
+    sending: Sending = case
+    return sending.value
+
+
+def add_case(m: Machine, first: Case | None, case: Any, index: int) -> Case | None:
+    source = source_of(case, index)
+    if source is None:
+        return first
     node = cast(Case, m.free_cases.take())
-    node.source, node.operation, node.value, node.index, node.sibling = source, operation, value, index, first
+    node.source, node.operation, node.value = source, operation_of(case), value_of(case)
+    node.index, node.sibling = index, first
     return node
 
 
