@@ -25,7 +25,7 @@ from ftgo.context import (
     with_value,
     without_cancel,
 )
-from ftgo.time import now
+from ftgo.time import now, sleep
 from tests.support import (
     BRIEF,
     NEVER,
@@ -55,11 +55,11 @@ def assert_live(ctx):
 
 
 @pytest.mark.parametrize("make", [background, todo, lambda: without_cancel(with_timeout(cancelled(), 0))])
-def test_contexts_that_never_end(make):
+def test_contexts_that_never_end(bubble, make):
     assert_live(ctx := make())
     assert (ctx.deadline, ctx.value("key"), ctx.value("key", 1)) == (None, None, 1)
     assert isinstance(ctx, Context) and not isinstance(ctx, CancelContext)
-    assert isinstance(raised(ctx.wait, timeout=BRIEF), TimeoutError)
+    assert isinstance(raised(ctx.wait, timeout=NEVER), TimeoutError)
 
 
 def test_errors_are_not_timeouts():
@@ -131,29 +131,40 @@ def test_long_chain_needs_no_recursion(derive):
         lambda seconds: with_timeout(background(), seconds),
         lambda seconds: with_timeout(background(), timedelta(seconds=seconds)),
         lambda seconds: with_deadline(background(), now() + seconds),
-        lambda seconds: with_deadline(background(), datetime.now(UTC) + timedelta(seconds=seconds)),
         lambda seconds: with_timeout(with_timeout(background(), seconds), 2 * NEVER),
         lambda seconds: with_timeout(with_timeout(background(), 2 * NEVER), seconds),
         lambda seconds: with_cancel(with_value(with_timeout(background(), seconds), "key", 1)),
     ],
 )
-def test_earliest_deadline_ends_it(make):
+def test_earliest_deadline_ends_it(bubble, make):
     with make(NEVER) as distant:
-        assert distant.deadline == pytest.approx(now() + NEVER, abs=60)
+        assert distant.deadline == NEVER
         assert_live(distant)
     assert type(distant.err()) is Canceled
     assert type(make(-1).err()) is type(make(0).err()) is DeadlineExceeded
-    (ctx := make(BRIEF)).wait()
-    assert now() >= ctx.deadline - 1e-6
+    (ctx := make(NEVER)).wait()
+    assert now() == ctx.deadline == NEVER
     ctx.cancel(OSError())
     assert type(ctx.err()) is type(ctx.cause()) is DeadlineExceeded
 
 
-def test_cancelled_context_stays_so_after_its_deadline():
-    (ctx := with_timeout(background(), 4 * BRIEF)).cancel()
-    first = type(ctx.err())
-    with_timeout(background(), 5 * BRIEF).wait()
-    assert type(ctx.err()) is first
+def test_datetime_is_a_deadline_on_the_real_clock():
+    def make(seconds):
+        return with_deadline(background(), datetime.now(UTC) + timedelta(seconds=seconds))
+
+    with make(NEVER) as distant:
+        assert distant.deadline == pytest.approx(now() + NEVER, abs=60)
+        assert_live(distant)
+    assert type(make(-1).err()) is type(make(0).err()) is DeadlineExceeded
+    (ctx := make(BRIEF)).wait()
+    assert now() >= ctx.deadline - 1e-6
+    assert type(ctx.err()) is DeadlineExceeded
+
+
+def test_cancelled_context_stays_so_after_its_deadline(bubble):
+    (ctx := with_timeout(background(), NEVER)).cancel()
+    sleep(2 * NEVER)
+    assert type(ctx.err()) is Canceled
 
 
 def test_nearest_value_with_an_equal_key_wins():
@@ -244,8 +255,8 @@ def test_ended_parent_lets_go_of_its_children():
     assert_freed(reference)
 
 
-@pytest.mark.parametrize("make", [cancellable, cancelled, lambda: with_timeout(background(), BRIEF)])
-def test_after_func_runs_in_a_goroutine_of_its_own(make):
+@pytest.mark.parametrize("make", [cancellable, cancelled, lambda: with_timeout(background(), NEVER)])
+def test_after_func_runs_in_a_goroutine_of_its_own(bubble, make):
     ctx, ran = make(), Chan()
     stop = after_func(with_value(ctx, "key", 1), lambda: ran.send((ctx.done(), runtime.current())))
     if ctx.deadline is None:

@@ -1,3 +1,5 @@
+"""Timers. The fake clock gives exact times; tests of the Ps' timer heaps and of plain threads keep the real one."""
+
 import contextvars
 import time
 import weakref
@@ -5,7 +7,7 @@ from datetime import timedelta
 
 import pytest
 
-from ftgo import DEFAULT, Chan, go, runtime, select
+from ftgo import DEFAULT, Chan, go, runtime, select, testing
 from ftgo.time import Ticker, Timer, after, after_func, now, sleep
 from tests.support import (
     BRIEF,
@@ -23,12 +25,18 @@ from tests.support import (
 both_kinds = pytest.mark.parametrize("kind", [Timer, Ticker])
 # Allows for rounding between float seconds and the runtime's clock.
 ROUNDING = 1e-6
+MINUTE = 60
 
 
 def is_silent(timer):
     """Whether nothing arrives for longer than any brief timer takes."""
     sleep(2 * BRIEF)
     return select(timer, DEFAULT)[0] == 1
+
+
+def in_bubble(fn):
+    with testing.bubble():
+        return fn()
 
 
 def test_now_counts_seconds():
@@ -45,10 +53,21 @@ def test_sleep_is_never_short(place, duration):
     assert now() - start >= BRIEF - ROUNDING
 
 
+@pytest.mark.parametrize("duration", [MINUTE, timedelta(minutes=1)], ids=repr)
+def test_sleep_lasts_its_duration(bubble, duration):
+    sleep(duration)
+    assert now() == MINUTE
+
+
 @pytest.mark.parametrize("duration", [0, -NEVER, float("-inf"), timedelta(days=-1)], ids=repr)
 def test_negative_duration_counts_as_zero(place, duration):
+    def wait():
+        sleep(duration)
+        return Timer(duration).recv()
+
     start = now()
-    assert place.run(lambda: (sleep(duration), Timer(duration).recv()))[1] >= start - ROUNDING
+    assert place.run(wait) >= start - ROUNDING
+    assert place.run(lambda: in_bubble(wait)) == 0
 
 
 @pytest.mark.parametrize("make", [Timer, after])
@@ -83,17 +102,17 @@ def test_stop_says_whether_it_was_running(kind):
     assert (timer.reset(NEVER), timer.reset(NEVER), timer.stop()) == (False, True, True)
 
 
-def test_stop_discards_a_value_that_nobody_received():
+def test_stop_discards_a_value_that_nobody_received(bubble):
     timer = Timer(0)
-    sleep(BRIEF)
+    sleep(MINUTE)
     assert timer.stop() is True
     assert is_silent(timer)
 
 
 @both_kinds
-def test_reset_discards_a_value_that_nobody_received(kind):
-    with kind(BRIEF) as timer:
-        sleep(2 * BRIEF)
+def test_reset_discards_a_value_that_nobody_received(bubble, kind):
+    with kind(MINUTE) as timer:
+        sleep(2 * MINUTE)
         assert timer.reset(NEVER) is True
         assert is_silent(timer)
 
@@ -119,11 +138,11 @@ def test_reset_reaches_a_waiting_receiver(place, kind):
         assert place.run_released_by(lambda: timer.recv(), lambda: timer.reset(BRIEF)) >= start
 
 
-def test_timer_can_be_used_again():
-    timer = Timer(0)
-    first = timer.recv()
-    assert timer.reset(timedelta(seconds=BRIEF)) is False
-    assert timer.recv() >= first + BRIEF - ROUNDING
+def test_timer_can_be_used_again(bubble):
+    timer = Timer(MINUTE)
+    assert timer.recv() == MINUTE
+    assert timer.reset(timedelta(minutes=2)) is False
+    assert timer.recv() == 3 * MINUTE
 
 
 @both_kinds
@@ -150,12 +169,13 @@ def test_after_func_runs_in_a_goroutine_with_the_callers_context(place):
     assert timer.stop() is False
 
 
-def test_after_func_can_be_stopped_and_reset():
+def test_after_func_can_be_stopped_and_reset(bubble):
     calls = Chan(5)
-    timer = after_func(NEVER, calls.send, "called")
-    assert (timer.stop(), timer.reset(0), calls.recv()) == (True, False, "called")
-    assert (timer.reset(0), calls.recv()) == (False, "called")
-    assert is_silent(calls)
+    timer = after_func(NEVER, lambda: calls.send(now()))
+    assert (timer.stop(), timer.reset(0), calls.recv()) == (True, False, 0)
+    assert (timer.reset(MINUTE), calls.recv()) == (False, MINUTE)
+    sleep(2 * NEVER)
+    assert len(calls) == 0
 
 
 def test_after_func_runs_exactly_when_stop_fails():
@@ -165,8 +185,9 @@ def test_after_func_runs_exactly_when_stop_fails():
     assert is_silent(calls)
 
 
-def test_after_func_needs_no_handle_and_reports_failure(reports):
-    after_func(BRIEF, throw, KeyError("from a timer"))
+def test_after_func_needs_no_handle_and_reports_failure(bubble, reports):
+    after_func(MINUTE, throw, KeyError("from a timer"))
+    sleep(2 * MINUTE)
     assert reports.get(timeout=PATIENCE).exc_value.args == ("from a timer",)
 
 
@@ -178,14 +199,20 @@ def test_after_func_refuses_what_would_never_run(fn):
 
 def test_ticker_is_iterated_until_stopped(place):
     def collect():
-        start, ticker, ticks = now(), Ticker(BRIEF), []
+        ticker, ticks = Ticker(MINUTE), []
         for tick in ticker:
-            ticks.append(tick - start)
+            ticks.append(tick)
             if len(ticks) == 3:
                 ticker.stop()
         return ticks
 
-    first, second, third = place.run(collect)
+    assert place.run(lambda: in_bubble(collect)) == [MINUTE, 2 * MINUTE, 3 * MINUTE]
+
+
+def test_real_ticks_are_never_early(place):
+    start = now()
+    with Ticker(BRIEF) as ticker:
+        first, second, third = place.run(lambda: [ticker.recv() - start for _ in range(3)])
     assert BRIEF - ROUNDING <= first < second < third
     assert third >= 3 * BRIEF - ROUNDING
 
@@ -195,13 +222,10 @@ def test_stop_ends_a_waiting_iteration(place):
     assert place.run_released_by(lambda: iterate(ticker), ticker.stop) == []
 
 
-def test_ticker_drops_ticks_for_a_slow_receiver():
-    with Ticker(BRIEF) as ticker:
-        sleep(10 * BRIEF)
-        resumed = now()
-        ticks = [ticker.recv() for _ in range(4)]
-    assert ticks[-1] > resumed
-    assert now() - resumed >= BRIEF
+def test_ticker_drops_ticks_for_a_slow_receiver(bubble):
+    with Ticker(MINUTE) as ticker:
+        sleep(10.5 * MINUTE)
+        assert [ticker.recv() / MINUTE for _ in range(4)] == [1, 11, 12, 13]
 
 
 @pytest.mark.parametrize("period", [0, -1, timedelta(0)], ids=repr)

@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from ftgo import Chan, go, select
-from ftgo.time import Ticker, Timer, now
-from tests.support import BRIEF, NEVER, filled, parked, until
+from ftgo import Chan, go, select, testing
+from ftgo.time import Ticker, Timer, after_func, now
+from tests.support import BRIEF, NEVER, filled, parked
 
 WAITS = {
     "send": lambda things, timeout: things.empty.send(1, timeout=timeout),
@@ -52,6 +52,14 @@ def test_expires_without_effect(place, things, wait):
 
 
 @every_wait
+def test_expires_exactly_on_time(bubble, things, wait):
+    for timeout, time in [(0, 0), (-1, 0), (60, 60), (timedelta(minutes=2), 180)]:
+        with pytest.raises(TimeoutError):
+            go(wait, things, timeout).result()
+        assert now() == time
+
+
+@every_wait
 @pytest.mark.parametrize(
     ("timeout", "error"), [(float("nan"), ValueError), ("1", TypeError), (1j, TypeError)]
 )
@@ -86,12 +94,12 @@ def test_long_timeouts_wait(place, timeout):
     assert place.run_released_by(lambda: channel.recv(timeout=timeout), lambda: channel.send(1)) == 1
 
 
-def test_expired_waiter_leaves_the_middle_of_the_queue():
+def test_expired_waiter_leaves_the_middle_of_the_queue(bubble):
     channel = Chan()
     first = parked(channel.recv)
-    middle = go(channel.recv, timeout=10 * BRIEF)
-    last = go(channel.recv)
-    until(middle.done)
+    middle = parked(channel.recv, timeout=60)
+    last = parked(channel.recv)
+    middle.wait()
     channel.send(1)
     channel.send(2)
     assert (first.result(), last.result()) == (1, 2)
@@ -103,13 +111,9 @@ def test_timeout_of_a_finished_wait_does_not_end_the_next(place):
     first, second = Chan(), Chan()
 
     def wait_twice():
-        go(first.send, 1)
-        while True:
-            try:
-                first.recv(timeout=BRIEF)
-                break
-            except TimeoutError:
-                continue
-        return select(second, Timer(4 * BRIEF))[0]
+        with testing.bubble():
+            after_func(1, first.send, 1)
+            first.recv(timeout=60)
+            return select(second, Timer(120))[0], now()
 
-    assert place.run(wait_twice) == 1
+    assert place.run(wait_twice) == (1, 121)

@@ -3,7 +3,8 @@ import pytest
 from ftgo import go
 from ftgo.context import Canceled, DeadlineExceeded, background, with_timeout
 from ftgo.sync import Cond, Mutex, ReentrantMutex, RWMutex
-from tests.support import BRIEF, parked, results, settle, until
+from ftgo.time import now, sleep
+from tests.support import BRIEF, NEVER, parked, results, settle
 from tests.sync.support import cancellable, cancelled, contend, hold, is_free, raised, scaled
 
 
@@ -42,11 +43,11 @@ def test_signal_wakes_the_longest_waiter_and_no_later_one():
     results(waiters)
 
 
-def test_signals_are_not_remembered():
+def test_signals_are_not_remembered(bubble):
     cond = Cond()
     cond.signal()
     cond.broadcast()
-    assert isinstance(raised(wait, cond, timeout=BRIEF), TimeoutError)
+    assert isinstance(raised(wait, cond, timeout=NEVER), TimeoutError)
 
 
 def test_wait_holds_the_lock_again_however_it_ends(place):
@@ -90,16 +91,16 @@ def test_wait_for_returns_what_the_predicate_did():
         assert cond.wait_for(lambda: "ready", timeout=0) == "ready"
 
 
-def test_wait_for_has_one_timeout_for_all_its_waits():
-    cond = Cond()
+def test_wait_for_has_one_timeout_for_all_its_waits(bubble):
+    def wake_in_vain():
+        for _ in range(5):
+            sleep(10)
+            cond.broadcast()
 
-    def wait_in_vain():
-        with cond:
-            cond.wait_for(bool, timeout=4 * BRIEF)
-
-    waiter = go(raised, wait_in_vain)
-    until(lambda: cond.broadcast() or waiter.done())
-    assert isinstance(waiter.result(), TimeoutError)
+    with (cond := Cond()):
+        go(wake_in_vain)
+        assert isinstance(raised(cond.wait_for, bool, timeout=60), TimeoutError)
+    assert now() == 60
 
 
 def test_no_wake_up_is_lost_in_a_relay():

@@ -4,7 +4,7 @@ from ftgo import Chan, go, runtime
 from ftgo.atomic import Int32
 from ftgo.context import Canceled, DeadlineExceeded, background, with_timeout, with_value
 from ftgo.sync import ErrGroup
-from tests.support import BRIEF, closed, parked, pause, throw
+from tests.support import NEVER, closed, parked, pause, throw
 from tests.sync.support import cancellable, raised
 
 
@@ -78,8 +78,8 @@ def test_failed_channel_counts_as_its_cause():
     assert raised(group.wait) is cause
 
 
-def test_end_of_the_parent_is_not_success():
-    with pytest.raises(DeadlineExceeded), ErrGroup(with_timeout(background(), BRIEF)) as group:
+def test_end_of_the_parent_is_not_success(bubble):
+    with pytest.raises(DeadlineExceeded), ErrGroup(with_timeout(background(), NEVER)) as group:
         group.go(Chan().recv, ctx=group.ctx)
 
 

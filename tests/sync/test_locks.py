@@ -8,7 +8,7 @@ import pytest
 
 from ftgo import Chan, go, runtime
 from ftgo.sync import Cond, Mutex, ReentrantMutex, RWMutex, Semaphore, WaitGroup
-from tests.support import BRIEF, PATIENCE, in_thread, parked, pause, results
+from tests.support import NEVER, PATIENCE, in_thread, parked, pause, results
 from tests.sync.support import attempt, contend, hold, is_free, raised, scaled
 
 
@@ -149,13 +149,13 @@ def test_reentrant_lock_tells_threads_apart():
     assert not in_thread(lock.try_lock).result()
 
 
-def test_token_owns_a_reentrant_lock_in_place_of_the_caller():
+def test_token_owns_a_reentrant_lock_in_place_of_the_caller(bubble):
     lock, token = ReentrantMutex(), object()
     lock.lock(token=token)
     assert go(lock.try_lock, token=token).result()
     for other in ({}, {"token": object()}):
         assert not lock.try_lock(**other)
-        assert isinstance(raised(lock.lock, timeout=BRIEF, **other), TimeoutError)
+        assert isinstance(raised(lock.lock, timeout=NEVER, **other), TimeoutError)
         assert isinstance(raised(lock.unlock, **other), RuntimeError)
     go(lock.unlock, token=token).result()
     assert lock.locked()

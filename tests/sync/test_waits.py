@@ -7,6 +7,7 @@ import pytest
 from ftgo import go, runtime
 from ftgo.atomic import Int64
 from ftgo.context import Canceled, DeadlineExceeded, background, with_timeout, with_value
+from ftgo.time import now
 from tests.support import BRIEF, NEVER, in_thread, parked, results, until
 from tests.sync.support import cancellable, cancelled, raised, scaled
 from tests.sync.waits import CORE_WAITS, SYNC_WAITS, WAITS_WITHOUT_OPTIONS
@@ -33,6 +34,18 @@ def test_gives_up_without_effect(name, blocked, place):
         run(lambda: wait(timeout=NEVER, ctx=with_timeout(background(), BRIEF)))
     release()
     run(wait)
+
+
+@every_wait
+def test_gives_up_at_the_earlier_of_timeout_and_deadline(bubble, blocked):
+    wait, release = blocked
+    for timeout, deadline, error in [(1, 2, TimeoutError), (2, 1, DeadlineExceeded)]:
+        start = now()
+        with with_timeout(background(), deadline) as ctx, pytest.raises(error):
+            go(wait, timeout=timeout, ctx=ctx).result()
+        assert now() - start == 1
+    release()
+    go(wait).result()
 
 
 @every_wait
