@@ -106,6 +106,9 @@ def has_chores(state: int, /) -> bool:
 def do_chores() -> None:
     """Does them for this thread, but starts no collection."""
 
+def hide_from_tools(hidden: bool, /) -> None:
+    """Stops or resumes the events that tracers and profilers get from this thread."""
+
 def drop_on_thread(owner: int, make_token: Callable[[], object], /) -> None:
     """Makes an object and drops it as if `owner` had made it, so that CPython finalizes it on that thread.
 

@@ -21,6 +21,7 @@ from ftgo._core.native import (
     clock,
     current_machine,
     has_chores,
+    hide_from_tools,
     immortal,
     put_thread_state,
     resume,
@@ -95,12 +96,17 @@ RAISING: Final[Operation] = immortal(Raising("interrupted"))
 
 def run_machine(name: str) -> None:
     """The body of an M's thread."""
+    # cProfile keeps one stack for all threads, so it miscounts others' calls if it stops in the middle of these.
+    hide_from_tools(True)
     # All that threading.Thread would do. The monitor cannot use that, because it must run no Python code.
     threading.current_thread().name = name
-    if threading.gettrace():
-        settrace(threading.gettrace())
-    if threading.getprofile():
-        setprofile(threading.getprofile())
+    tracer, profiler = threading.gettrace(), threading.getprofile()
+    hide_from_tools(False)
+    if tracer:
+        settrace(tracer)
+        threading.gettrace()  # Any Python call: coverage.py's hook looks like a debugger until it has seen one.
+    if profiler:
+        setprofile(profiler)
     m = this_machine()
     m.worker = True
     watch_thread(m.ties)
@@ -327,7 +333,8 @@ def offer_processor(m: Machine, p: Processor, only_in_turn: bool) -> bool:
         begin_rest(m)
     release(sched)
     rouse(successor)
-    if successor is not None and was_spinning:
+    # An M that rests makes the last look as the watcher, unless it has at once been given another P.
+    if gone and (was_spinning if successor is not None else load(m) == PINNED):
         look_again()
     return gone
 

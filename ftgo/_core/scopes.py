@@ -24,6 +24,9 @@ __all__ = ["Scope", "open_scope"]
 
 # By G, or by Machine for a plain thread.
 SCOPES: Final[dict[object, Any]] = immortal({})
+# A flag in a bubble's count. While the last member looks for an alarm, a thread outside may wake another, which sets
+# one and stops again; the count alone would not show that.
+OTHER_STOPPED: Final[int] = 1 << 62
 
 
 @final
@@ -51,26 +54,31 @@ class Bubble(Cancellation):
     def stop_counting(self, m: Machine) -> None:
         while True:
             awake = load(self.awake)
-            if (awake > 1 or not self.step(m)) and compare_and_swap(self.awake, awake, awake - 1):
+            if awake & ~OTHER_STOPPED > 1:
+                if compare_and_swap(self.awake, awake, (awake - 1) | OTHER_STOPPED):
+                    return
+            elif awake & OTHER_STOPPED:
+                compare_and_swap(self.awake, awake, 1)
+            elif not self.step(m) and compare_and_swap(self.awake, 1, 0):
                 return
 
     def step(self, m: Machine) -> bool:
         """Does the next thing that may wake a member. Returns False if there is none."""
         due = load(self.timers.earliest)
-        if due > self.now and serve_one(self.idlers):
+        if due > self.now and self.serve_one(self.idlers):
             return True
         if due == NEVER:
-            return serve_one(self)
+            return self.serve_one(self)
         self.now = max(self.now, due)
         self.timers.ring_some(m, self.now, 1)
         return True
 
-
-def serve_one(source: Waitable) -> bool:
-    acquire(source)
-    served = source._serve_receiver(None)
-    source._unlock()
-    return served
+    def serve_one(self, source: Waitable) -> bool:
+        """Wakes the first that waits on `source`, unless the count has changed. Returns whether to look again."""
+        acquire(source)
+        again: bool = load(self.awake) != 1 or source._serve_receiver(None)
+        source._unlock()
+        return again
 
 
 @final

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.model.checker import Violation, run_threads, settle
+from tests.model.checker import run_threads, settle
 from tests.model.harness import (
     Fault,
     assert_caught,
@@ -164,9 +164,13 @@ def resting_m_takes_an_unmanned_p(core):
     assert arrived.bits == 2 or sched.unmanned, "a P is idle while a goroutine waits for one"
 
 
-@pytest.mark.xfail(raises=Violation, strict=True, reason="offer_processor skips the last look")
 def test_an_m_that_changes_ps_leaves_no_work_unseen():
     assert_holds(resting_m_takes_an_unmanned_p, at_least=250)
+
+
+def test_an_m_that_changes_ps_without_a_last_look_is_caught():
+    fault = Fault("scheduler", "else load(m) == PINNED", "else False")
+    assert_caught(fault, "a P is idle", resting_m_takes_an_unmanned_p)
 
 
 @stepwise

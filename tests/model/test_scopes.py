@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.model.checker import Violation, settle
+from tests.model.checker import settle
 from tests.model.harness import Fault, assert_caught, assert_holds, run_to_rest, start, start_runtime
 from tests.model.stepwise import stepwise
 from tests.model.supplier import add, current_machine, load
@@ -25,7 +25,7 @@ def in_bubble(core, procs, body, *outsiders):
 
     start(core, "t", opener)
     run_to_rest(core, [])
-    assert load(scopes[0].bubble.awake) == 1, "the count is wrong"
+    assert load(scopes[0].bubble.awake) & ~core.scopes.OTHER_STOPPED == 1, "the count is wrong"
     assert not core.waitable.IDLE_COUNTS
 
 
@@ -84,7 +84,10 @@ def outsider_wakes_the_opener(core):
             channel.recv()
         except Stuck:
             return
-        core.timers.sleep(1.0)
+        try:
+            core.timers.sleep(1.0)
+        except Stuck:
+            raise AssertionError("a sleeper is told that it is stuck") from None
 
     def member():
         bubbles[0].stop_counting(current_machine())
@@ -94,12 +97,18 @@ def outsider_wakes_the_opener(core):
     start(core, "t", member)
     start(core, "t", channel.send, 1)
     run_to_rest(core, [])
-    assert load(bubbles[0].awake) == 1, "the count is wrong"
+    assert load(bubbles[0].awake) & ~core.scopes.OTHER_STOPPED == 1, "the count is wrong"
 
 
-@pytest.mark.xfail(raises=Violation, strict=True, reason="stop_counting acts on a stale look at the alarms")
 def test_an_alarm_set_as_the_last_member_stops_is_rung():
     assert_holds(outsider_wakes_the_opener, at_least=100)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"), [("(awake - 1) | OTHER_STOPPED", "awake - 1"), ("load(self.awake) != 1 or ", "")]
+)
+def test_a_stale_look_at_the_alarms_is_caught(right, wrong):
+    assert_caught(Fault("scopes", right, wrong), "stuck", outsider_wakes_the_opener)
 
 
 def test_the_clock_moves_when_all_members_wait():
@@ -115,7 +124,11 @@ def test_an_outsider_leaves_the_count_right():
     [
         (Fault("scopes", "fetch_or(waiter, COUNTED) & CLAIMED", "fetch_or(waiter, COUNTED) & 0"), "too soon"),
         (
-            Fault("scopes", "compare_and_swap(self.awake, awake, awake - 1)", "add(self.awake, -1) + 1"),
+            Fault(
+                "scopes",
+                "compare_and_swap(self.awake, awake, (awake - 1) | OTHER_STOPPED)",
+                "add(self.awake, -1) + 1",
+            ),
             "deadlock",
         ),
     ],

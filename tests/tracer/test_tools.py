@@ -45,6 +45,7 @@ def test_line_events_cover_the_users_lines(install):
     assert run_script(source).stdout == "[3, 4, 6, 7, 8, 9]\n"
 
 
+@pytest.mark.compiled  # cProfile has one stack for all threads, and would see the interpreted scheduler on it.
 @pytest.mark.parametrize("start", ["go(outer).result()", "outer()"])
 def test_profile_counts_each_call_once(start):
     source = f"""{PROGRAM}

@@ -102,6 +102,8 @@ TARGETS = (
     ),
     *(faster(workload, peer, 2) for workload in ("round_trip", "pairs") for peer in PYTHON_PEERS),
     *(faster("buffer", peer, 2) for peer in ("asyncio", "uvloop", "tonio")),
+    within("buffer", "runloom", ("runloom",), 2),
+    within("main_round_trip", "two threads on SimpleQueue", ("threads",), 1),
     *(within(workload, "the fastest Python peer", PYTHON_PEERS, 1.5) for workload in ("spawn", "skynet")),
     Target("parked, bytes each", Figure("parked", metric="bytes"), "at most", 500),
     Target("parked, threads", Figure("parked", metric="threads"), "at most", ALL_CORES + SPARE_THREADS),

@@ -98,9 +98,15 @@ FUNCTION(reserve_threads, 0) {
     Py_RETURN_NONE;
 }
 
+FUNCTION(hide_from_tools, 1) {
+    (args[0] == Py_True ? PyThreadState_EnterTracing : PyThreadState_LeaveTracing)(PyThreadState_Get());
+    Py_RETURN_NONE;
+}
+
 static PyMethodDef functions[] = {ENTRY(grant), ENTRY(await_permit), ENTRY(thread_handles), ENTRY(is_attached),
                                   ENTRY(has_chores), ENTRY(do_chores), ENTRY(drop_on_thread),
-                                  ENTRY(reserve_threads), ENTRY(await_permit_or_events), {NULL}};
+                                  ENTRY(reserve_threads), ENTRY(await_permit_or_events), ENTRY(hide_from_tools),
+                                  {NULL}};
 
 int add_threads(PyObject *module) {
     return PyModule_AddFunctions(module, functions);
