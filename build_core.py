@@ -10,7 +10,10 @@ direct and can be inlined, and their annotations are restated as Cython's types:
   C's. Any annotation but those, `list`, `tuple` and the core's classes means "any object".
 - A final class gets its own copy of the public methods that it inherits, because the interpreter specialises a
   call of a C method only for that method's exact class.
-- An annotated module variable is a C variable, which Python cannot import.
+- An annotated module variable is a C variable, which Python cannot import. A small `Final[int]` is also written out
+  where it is used, so that the C compiler can fold it.
+- A short C function is declared inline.
+- The instances of an `everlasting` class are immortal from birth, so references of that type are not counted.
 - `cast` is not checked, and `assert` is dropped.
 
 Declarations in .pxd files were rejected: they state every signature a second time, and leave a call through a
@@ -27,7 +30,9 @@ from Cython.Compiler.Main import CompilationOptions, compile_single
 CORE = Path("ftgo/_core")
 DECLARATIONS = CORE / "c" / "inline.pxd"
 C_TYPES = {"int": "cython.longlong", "bool": "cython.bint", "float": "cython.double", "Small": "cython.int"}
-CLASS_DECORATORS = {"final": "cython.final", "untracked": "cython.no_gc"}
+CLASS_DECORATORS = {"final": "cython.final", "everlasting": "cython.no_gc"}
+# The most lines that a function may have and be declared inline.
+SHORT = 22
 DIRECTIVES = {
     "language_level": 3,
     "freethreading_compatible": True,
@@ -55,10 +60,12 @@ def listed(module: ast.Module, name: str) -> list[str]:
 class Typer(ast.NodeTransformer):
     """Restates one file in Cython's pure-Python syntax."""
 
-    def __init__(self, classes: set[str], exported: list[str]) -> None:
+    def __init__(self, classes: set[str], constants: dict[str, int], exported: list[str]) -> None:
         self.classes = classes
+        self.constants = constants
         self.exported = exported
         self.owner: str | None = None
+        self.may_inline = True
 
     def c_type(self, annotation: ast.expr | None) -> str:
         match annotation:
@@ -81,6 +88,8 @@ class Typer(ast.NodeTransformer):
     def statement(self, node: ast.stmt) -> ast.AST:
         if isinstance(node, ast.AnnAssign) and node.value:
             target, value = ast.unparse(node.target), ast.unparse(node.value)
+            if ast.unparse(node.annotation) == "Final[int]" and isinstance(node.value, ast.Constant):
+                self.constants[target] = ast.literal_eval(node.value)
             return ast.parse(f"{target} = cython.declare({self.c_type(node.annotation)}, {value})").body[0]
         return self.visit(node)
 
@@ -91,9 +100,11 @@ class Typer(ast.NodeTransformer):
         node.bases = [expression(self.c_type(base)) for base in node.bases]
         names = [CLASS_DECORATORS[ast.unparse(decorator)] for decorator in node.decorator_list]
         node.decorator_list = [expression(name) for name in (*names, "cython.cclass")]
-        self.owner = node.name
+        if "cython.no_gc" in names:
+            node.body += ast.parse("def __cinit__(self): immortal(self)").body
+        self.owner, self.may_inline = node.name, "cython.final" in names
         self.generic_visit(node)
-        self.owner = None
+        self.owner, self.may_inline = None, True
         return node
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
@@ -117,6 +128,8 @@ class Typer(ast.NodeTransformer):
         self.generic_visit(node)
         if in_c:
             node.decorator_list.append(expression("cython.cfunc"))
+            if self.may_inline and (node.end_lineno or 0) - node.lineno < SHORT:
+                node.decorator_list.append(expression("cython.inline"))
             if returns in C_TYPES.values():
                 node.decorator_list.append(
                     expression(f"cython.exceptval(-1, check={returns != 'cython.bint'})")
@@ -128,6 +141,13 @@ class Typer(ast.NodeTransformer):
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
         node.annotation = self.annotation(node.annotation)
         return self.generic_visit(node)
+
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        value = self.constants.get(node.id)
+        # Cython would make a Python object of a larger literal.
+        if value is None or abs(value) >= 2**31:
+            return node
+        return expression(f"cython.cast(cython.longlong, {value})")
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
@@ -149,8 +169,9 @@ def join_sources() -> str:
         f"from cython.cimports.inline import {', '.join(sorted(inlined))}",
     ]
     imported = set(inlined)
+    constants: dict[str, int] = {}
     for module in modules:
-        typer = Typer(classes, listed(module, "__all__"))
+        typer = Typer(classes, constants, listed(module, "__all__"))
         for node in module.body[1:]:
             if isinstance(node, ast.ImportFrom):
                 if node.module == "__future__" or str(node.module).removeprefix("ftgo._core.") in names:
@@ -209,6 +230,32 @@ def check_typed(source: str, c_source: str) -> None:
         )
 
 
+def skip_counts(source: str, c_source: str) -> str:
+    """Drops each change of a reference count whose operand has an everlasting class as its static type.
+
+    Any one may be dropped alone, since it would have done nothing but test the object.
+    """
+    classes = re.findall(r"@cython.no_gc\n(?:@.*\n)*class (\w+)", source)
+    cases = "".join(f"struct __pyx_obj_4ftgo_5_core_8compiled_{name} *: 0, " for name in classes)
+    signature, *body = c_source.splitlines()  # Cython overwrites only a file that starts with this.
+    lines = [signature, f"#define FTGO_COUNTED(object) _Generic(object, {cases}default: 1)"]
+    # What each of Cython's untyped temporaries was last cast from, in this run of statements.
+    origins: dict[str, str] = {}
+    for line in body:
+        if found := re.match(r" +__Pyx_X?DECREF_SET\((__pyx_v_[\w>.-]+), (.*)\);$", line):
+            line = f"if (FTGO_COUNTED({found[1]})) {{{line}}} else {{{found[1]} = {found[2]};}}"
+        elif found := re.match(r" +__Pyx_X?(?:IN|DE)CREF\((?:\(PyObject \*\))?(__pyx_[\w>.-]+)\);", line):
+            line = f"{{if (FTGO_COUNTED({origins.get(found[1], found[1])})) {found[0]}}}{line[found.end() :]}"
+        elif re.search(r"^ *(}|__pyx_L\w+:|case |default:)|{$", line):
+            origins.clear()
+        for temporary, value in re.findall(r"(__pyx_t_\d+) = ([^;]*);", line):
+            origins[temporary] = (
+                cast[1] if (cast := re.fullmatch(r"\(\(PyObject \*\)(.*)\)", value)) else temporary
+            )
+        lines.append(line)
+    return "\n".join(lines) + "\n"
+
+
 def translate(folder: Path) -> Path:
     """Writes the joined source and its C translation into `folder`, and returns the path of the latter."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -222,6 +269,7 @@ def translate(folder: Path) -> Path:
     check_typed(source.read_text(), output.read_text())
     # Like any C function, the core stays out of tracebacks. Cython has no directive for that.
     text = re.sub(r'(?m)^ +__Pyx_AddTraceback\(".*$', ";", output.read_text())
+    text = skip_counts(source.read_text(), text).replace("Py_XDECREF(values[", "__Pyx_XDECREF(values[")
     # Most of what the core counts is immortal, and inline.h has a test for that which the C compiler can merge.
     output.write_text(re.sub(r"(#define __Pyx_X?(?:IN|DE)CREF\(r\)) +Py_(\w+)\(r\)", r"\1 FTGO_\2(r)", text))
     return output

@@ -16,6 +16,7 @@ OPTIONS = {
         "-fvisibility=hidden",
         "-Wno-unused",
         "-fno-lto",
+        "-Wno-misleading-indentation",
         "-Wno-stringop-overflow",
         "-Wno-array-bounds",
     ],

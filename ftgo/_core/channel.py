@@ -14,7 +14,7 @@ from ftgo._core.arguments import whole_number
 from ftgo._core.declare import waits
 from ftgo._core.errors import ChanClosed, ChanFailed, GoroutineExit
 from ftgo._core.markers import BLOCKED, CLOSED, EXHAUSTED
-from ftgo._core.native import Detour, disown, exchange, has_finalizer, immortal
+from ftgo._core.native import Detour, current_machine, disown, exchange, has_finalizer, immortal
 from ftgo._core.nodes import Node, Waiter
 from ftgo._core.waitable import Cancellation, Operation, Waitable, append_node, remove_node
 from ftgo._core.waiting import as_cancellation, in_loop, wait_bound, wait_on
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
     from ftgo._core.arguments import Duration
     from ftgo._core.contexts import Context
+    from ftgo._core.state import Machine
 
 __all__ = ["LOOP_END", "Chan", "Items", "Receiver", "Sender", "Sending", "Steps", "View", "next_item"]
 
@@ -93,6 +94,8 @@ class Chan[T](Waitable):
     start: int
     count: int
     is_closed: bool
+    # The Machine that used it last: see stealing.py.
+    user: Machine | None
     cause: BaseException | None
     sender_view: Any
     receiver_view: Any
@@ -100,7 +103,7 @@ class Chan[T](Waitable):
     def __init__(self, cap: int = 0, *, ctx: Context | None = None) -> None:
         Waitable.__init__(self)
         self.capacity = cap if type(cap) is int and 0 <= cap <= 0x7FFFFFFF else whole_number(cap, "cap", 0)
-        self.senders = self.buffer = self.cause = self.sender_view = self.receiver_view = None
+        self.senders = self.buffer = self.cause = self.sender_view = self.receiver_view = self.user = None
         self.slots = self.start = self.count = 0
         self.is_closed = False
         self.context = None if ctx is None else as_cancellation(ctx)
@@ -249,9 +252,13 @@ class Chan[T](Waitable):
     def _may_be_ready(self, operation: Operation) -> bool:
         if operation.sending:
             return self.is_closed or self.count < self.capacity or self.receivers is not None
-        return self.is_closed or self.count > 0 or self.senders is not None
+        return has_item(self)
 
     def _attempt(self, operation: Operation, value: Any) -> Any:
+        m = cast("Machine | None", current_machine())
+        if m is not self.user and m is not None:
+            m.crossings += 1
+            self.user = m
         if operation.sending:
             if self.is_closed:
                 return CLOSED
@@ -330,6 +337,10 @@ class Chan[T](Waitable):
             assert self.buffer is not None
             exchange(buffer, offset, exchange(self.buffer, (self.start + offset) & (self.slots - 1), None))
         self.buffer, self.slots, self.start = buffer, slots, 0
+
+
+def has_item(channel: Chan[Any]) -> bool:
+    return channel.count > 0 or channel.senders is not None or channel.is_closed
 
 
 @final

@@ -12,6 +12,6 @@ def waits[F: Callable[..., Any]](first_phase: F) -> F:
     return cast(F, update_wrapper(Primitive(immortal(first_phase)), first_phase))
 
 
-def untracked[C: type](cls: C) -> C:
-    """Marks a class whose compiled instances the cycle collector need not visit."""
+def everlasting[C: type](cls: C) -> C:
+    """Marks a class whose instances are all immortal, so that compiled code need not count or trace them."""
     return cls

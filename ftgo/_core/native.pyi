@@ -59,6 +59,9 @@ def at_address(address: int, /) -> Any:
 def peek(slots: list[Any], index: int, /) -> Any:
     """Reads a list of immortal objects that is never resized."""
 
+def borrow(items: tuple[Any, ...], index: int, /) -> Any:
+    """An item, with no write to its reference count. Compiled, that is a bare pointer, to `cast` at each use."""
+
 def poke(slots: list[Any], index: int, item: object, /) -> None:
     """Writes to such a list."""
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Final, cast, final
 
-from ftgo._core.declare import untracked
+from ftgo._core.declare import everlasting
 from ftgo._core.native import immortal, peek, poke, prefetch
 from ftgo._core.words import Lock, Word, acquire, release
 
@@ -27,7 +27,7 @@ BATCH: Final[int] = 64
 LOOK_AHEAD: Final[int] = 3
 
 
-@untracked
+@everlasting
 class Node(Word):
     """One way for a wait to end: a place in the queue of a source."""
 
@@ -51,7 +51,7 @@ class Node(Word):
         self.value = None
 
 
-@untracked
+@everlasting
 class Waiter(Node):
     """One wait, and its first node. waitable.py has the states of its word."""
 
@@ -71,7 +71,7 @@ class Waiter(Node):
 
 
 @final
-@untracked
+@everlasting
 class G(Waiter):
     """A goroutine. It is its own waiter whenever `operation` is None and so says that it is free."""
 
@@ -93,7 +93,7 @@ class G(Waiter):
 
 
 @final
-@untracked
+@everlasting
 class Case(Node):
     """A case of a select, or the context of any wait."""
 
@@ -105,7 +105,7 @@ class Case(Node):
 
 
 @final
-@untracked
+@everlasting
 class Alarm(Node):
     """An entry in a timer heap, which is its `source`. Without an `owner`, `value` is the timer to ring."""
 
@@ -158,7 +158,7 @@ def new_batch() -> list[Any]:
 
 
 @final
-@untracked
+@everlasting
 class NodeCache:
     """One thread's free nodes of one kind. The spare batch keeps it from trading with the pool on every call."""
 

@@ -19,7 +19,7 @@ from __future__ import annotations
 
 from typing import Any, Final, cast, final
 
-from ftgo._core.declare import untracked
+from ftgo._core.declare import everlasting
 from ftgo._core.native import address, at_address, copy_slot, immortal, peek, poke, prefetch, prefetch_at
 from ftgo._core.nodes import LOOK_AHEAD, G
 from ftgo._core.words import Lock, LoneWord, acquire, compare_and_swap, load, publish, release, store, swap
@@ -30,7 +30,7 @@ KEPT_SLOTS: Final[int] = 1 << 17
 
 
 @final
-@untracked
+@everlasting
 class SharedQueue(Lock):
     """A growing ring under a lock. In a linked list, each G moved would be a cache miss with the lock held."""
 
@@ -104,7 +104,7 @@ class SharedQueue(Lock):
 
 
 @final
-@untracked
+@everlasting
 class RunQueue:
     head: LoneWord
     tail: LoneWord
@@ -183,7 +183,9 @@ class RunQueue:
 
     def pop_sibling(self) -> G | None:
         """The front of the nest, ahead of `runnext` but not of the ring."""
-        return self.nest.pop(False) if load(self.head) == load(self.tail) else None
+        if load(self.head) != load(self.tail):
+            return None
+        return self.nest.pop(False)
 
     def take_from(self, source: SharedQueue, share: int, from_back: bool) -> G | None:
         """Moves one G in `share`, and at most half a ring, into this empty ring, but for the first to run."""

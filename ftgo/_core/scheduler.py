@@ -137,7 +137,9 @@ def run_goroutines(m: Machine) -> int:
     while True:
         p = m.processor
         assert p is not None
-        g = p.queue.pop_sibling() if was_brief and not p.nudged and p.ticks % FAIR_TICKS else None
+        g = None
+        if was_brief and not p.nudged and p.ticks % FAIR_TICKS:
+            g = p.queue.pop_sibling()
         if g is None:
             g = find_runnable(m, p)
         if g is None:
@@ -145,7 +147,7 @@ def run_goroutines(m: Machine) -> int:
         if p.spinning:
             p.spinning = False
             add(sched.spinning, -1)
-            p.found_at, p.found_calls = clock(), m.operations + p.ticks
+            p.found_at, p.found_calls, m.crossings = clock(), m.operations + p.ticks, 0
             look_again()
         if p.new_alarm:
             p.new_alarm = False

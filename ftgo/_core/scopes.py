@@ -138,7 +138,9 @@ def open_scope(is_bubble: bool) -> Scope:
 
 
 def scope_of(m: Machine) -> Scope | None:
-    return SCOPES.get(m if m.goroutine is None else m.goroutine) if probes.scopes else None
+    if not probes.scopes:
+        return None
+    return SCOPES.get(m if m.goroutine is None else m.goroutine)
 
 
 def bubble_of(m: Machine) -> Bubble | None:

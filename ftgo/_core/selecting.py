@@ -9,10 +9,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Final, cast, final
 
-from ftgo._core.channel import RECEIVE, SEND, Chan, Receiver, Sending
+from ftgo._core.channel import RECEIVE, SEND, Chan, Receiver, Sending, has_item
 from ftgo._core.declare import waits
 from ftgo._core.markers import BLOCKED, NEVER
-from ftgo._core.native import address, immortal
+from ftgo._core.native import address, borrow, immortal
 from ftgo._core.nodes import Case, Node, Waiter
 from ftgo._core.probes import probes
 from ftgo._core.shuffle import maybe_stall
@@ -71,33 +71,34 @@ def select_among(cases: tuple[Any, ...], limit: int, ctx: object) -> Any:
     if probes.shuffle is not None:
         maybe_stall(m)
     default: int = -1
+    # The case to try, if it is ready. Otherwise one of those that are, so that each is still as likely as the next.
+    drawn: int = m.random_below(len(cases))
     chosen: int = -1
     ready: int = 0
     source: Waitable | None
     for index in range(len(cases)):
-        case = cases[index]
-        source = source_of(case, index)
-        if source is not None:
+        plain = borrow(cases, index)
+        if type(cast(object, plain)) is Chan and cast("Chan[Any]", plain).context is None:
+            is_ready: bool = chosen != drawn and has_item(cast("Chan[Any]", plain))
+        elif (source := source_of(case := cases[index], index)) is not None:
             if ctx is None and (default_context := source._default_context()) is not None:
                 signals = add_once(signals, live_signal(default_context))
-            if source._may_be_ready(operation_of(case)):
-                ready += 1
-                if ready == 1 or m.random_below(ready) == 0:
-                    chosen = index
-        elif case is not None:
-            if default >= 0:
-                raise ValueError("select takes DEFAULT at most once")
-            default = index
+            is_ready = chosen != drawn and source._may_be_ready(operation_of(case))
+        else:
+            is_ready = False
+            if case is not None:
+                if default >= 0:
+                    raise ValueError("select takes DEFAULT at most once")
+                default = index
+        if is_ready:
+            ready += 1
+            if index == drawn or ready == 1 or m.random_below(ready) == 0:
+                chosen = index
     if ready:
-        case = cases[chosen]
-        source = cast(Waitable, source_of(case, chosen))
-        acquire(source)
-        try:
-            outcome = source._attempt(operation_of(case), value_of(case))
-        finally:
-            source._unlock()
+        plain = borrow(cases, chosen)
+        outcome = try_case(cast(object, plain), chosen)
         if outcome is not BLOCKED:
-            return conclude_case(chosen, operation_of(case), source, outcome)
+            return outcome
 
     outcome = select_under_locks(m, cases, default < 0 and limit != 0)
     if outcome is BLOCKED:
@@ -112,6 +113,17 @@ def select_among(cases: tuple[Any, ...], limit: int, ctx: object) -> Any:
         if limit != NEVER:
             add_alarm(m, waiter, limit, TIMING_OUT)
     return outcome
+
+
+def try_case(case: Any, index: int) -> Any:
+    """The result of the select, or BLOCKED."""
+    source = cast(Waitable, source_of(case, index))
+    acquire(source)
+    try:
+        outcome = source._attempt(operation_of(case), value_of(case))
+    finally:
+        source._unlock()
+    return BLOCKED if outcome is BLOCKED else conclude_case(index, operation_of(case), source, outcome)
 
 
 def select_under_locks(m: Machine, cases: tuple[Any, ...], may_wait: bool) -> Any:
@@ -161,11 +173,9 @@ def source_of(case: Any, index: int) -> Waitable | None:
     if case is None or type(case) is Default:
         return None
     if type(case) is Sending:
-        sending: Sending = case
-        source = sending.channel
+        source = cast(Sending, case).channel  # type: ignore[redundant-cast]
     elif type(case) is Receiver:
-        receiver: Receiver[Any] = case
-        source = receiver.channel
+        source = cast("Receiver[Any]", case).channel  # type: ignore[redundant-cast]
     elif isinstance(case, Waitable):
         source = case
         source = source._source()
@@ -182,10 +192,7 @@ def operation_of(case: Any) -> Operation:
 
 
 def value_of(case: Any) -> Any:
-    if type(case) is not Sending:
-        return None
-    sending: Sending = case
-    return sending.value
+    return cast(Sending, case).value if type(case) is Sending else None  # type: ignore[redundant-cast]
 
 
 def add_case(m: Machine, first: Case | None, case: Any, index: int) -> Case | None:

@@ -9,7 +9,7 @@ from sys import is_finalizing
 from threading import main_thread
 from typing import TYPE_CHECKING, Any, Final, cast, final
 
-from ftgo._core.declare import untracked
+from ftgo._core.declare import everlasting
 from ftgo._core.markers import NEVER
 from ftgo._core.native import (
     Flag,
@@ -56,7 +56,7 @@ LOW_32_BITS: Final[int] = 0xFFFFFFFF
 
 
 @final
-@untracked
+@everlasting
 class Machine(LoneWord):
     """A thread that has called ftgo: an M if `worker`. Only that thread writes it, unless a field says so."""
 
@@ -109,6 +109,8 @@ class Machine(LoneWord):
     inspecting: bool
     at_gate: bool
     failed_spins: int
+    # Since it last stole: its uses of a channel that another thread had used last.
+    crossings: int
 
     # Counters that other threads read without a lock.
     operations: int
@@ -141,7 +143,7 @@ class Machine(LoneWord):
         self.worker = self.ringing = self.patient = self.spoiled = self.has_run = False
         self.must_yield = self.token_sent = self.frozen = False
         self.doing_chores = self.inspecting = self.at_gate = self.for_loop = False
-        self.failed_spins = 0
+        self.failed_spins = self.crossings = 0
 
     def random_below(self, limit: int) -> int:
         # Marsaglia's 32-bit xorshift, on a word wide enough never to overflow.
@@ -154,7 +156,7 @@ class Machine(LoneWord):
 
 
 @final
-@untracked
+@everlasting
 class Processor(LoneWord):
     """The right to run goroutines. Its owner writes it, unless a field says otherwise."""
 

@@ -31,6 +31,8 @@ WAKER_PATIENCE: Final[int] = 12_000
 BUSY_INTERVAL: Final[int] = 700
 # Such work is worth stealing only if it lasts this long.
 WORTHWHILE: Final[int] = 1_000_000
+# Nor is any work in which a channel changes cores this often.
+CROSSING_INTERVAL: Final[int] = 2_500
 SHORTEST_SHYNESS: Final[int] = 100_000
 LONGEST_SHYNESS: Final[int] = 3_200_000
 
@@ -40,7 +42,8 @@ def judge_steal(m: Machine, p: Processor, now: int) -> bool:
     spent, calls = now - p.found_at, m.operations + p.ticks - p.found_calls
     p.found_at = 0
     # The first few calls are slow, while the cache fills.
-    if spent > WORTHWHILE or spent > calls * BUSY_INTERVAL + WATCH_TIME:
+    paid: bool = spent > WORTHWHILE or spent > calls * BUSY_INTERVAL + WATCH_TIME
+    if paid and spent > m.crossings * CROSSING_INTERVAL:
         hints.shyness = 0
         return False
     hints.shyness = min(2 * hints.shyness or SHORTEST_SHYNESS, LONGEST_SHYNESS)

@@ -22,6 +22,7 @@ from __future__ import annotations
 
 from typing import Any, Final, NoReturn, cast
 
+from ftgo._core.declare import everlasting
 from ftgo._core.errors import refuse_copy
 from ftgo._core.mailbox import post
 from ftgo._core.markers import BLOCKED
@@ -46,6 +47,7 @@ IDLE_COUNTS: Final[dict[object, Any]] = immortal({})
 NETWORK: Final[str] = "network"
 
 
+@everlasting
 class Operation:
     """What a wait is for. This one gives back the source's value as it is."""
 

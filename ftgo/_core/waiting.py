@@ -184,8 +184,7 @@ def conclude(m: Machine, waiter: Waiter) -> Any:
     operation, source, value = winner.operation, winner.source, winner.value
     index: int = -1
     if type(winner) is Case:
-        case: Case = winner
-        index = case.index
+        index = cast(Case, winner).index  # type: ignore[redundant-cast]
     dismantle(m, waiter)
     if index < 0:
         return operation.conclude(source, value)

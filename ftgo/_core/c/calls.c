@@ -85,13 +85,7 @@ static PyObject *start_twin(PyObject *function, PyObject *code, PyCodeObject *tw
     return park;
 }
 
-static inline PyObject *run_primitive(Primitive *self, PyObject *const *args, size_t count, PyObject *names,
-                                      int lightly) {
-    PyMethodDescrObject *method = (PyMethodDescrObject *)self->start;
-    Py_ssize_t given = PyVectorcall_NARGS(count);
-    PyObject *result = self->direct && given && PyObject_TypeCheck(args[0], PyDescr_TYPE(method))
-                           ? self->direct(args[0], args + 1, given - 1, names)
-                           : self->call_start(self->start, args, count, names);
+static inline PyObject *finish_primitive(PyObject *result, int lightly) {
     if (!result) return NULL;
     PyObject *type = (PyObject *)Py_TYPE(result);
     if (type == goroutine_type && lightly) return park;
@@ -105,9 +99,21 @@ static inline PyObject *run_primitive(Primitive *self, PyObject *const *args, si
     return result;
 }
 
+static inline PyObject *run_primitive(Primitive *self, PyObject *const *args, size_t count, PyObject *names,
+                                      int lightly) {
+    PyMethodDescrObject *method = (PyMethodDescrObject *)self->start;
+    Py_ssize_t given = PyVectorcall_NARGS(count);
+    return finish_primitive(self->direct && given && PyObject_TypeCheck(args[0], PyDescr_TYPE(method))
+                                ? self->direct(args[0], args + 1, given - 1, names)
+                                : self->call_start(self->start, args, count, names), lightly);
+}
+
 static PyObject *call_unpacked(int mode, PyObject *target, PyObject *args, PyObject *keywords) {
+    if (keywords == Py_None) keywords = NULL;
+    if (mode == MODE_CALL && Py_IS_TYPE(target, &PrimitiveType)) /* select(*cases) keeps its tuple. */
+        return finish_primitive(PyObject_Call(((Primitive *)target)->start, args, keywords), 1);
     PyObject *bound = PyMethod_New(target_first[mode], target);
-    if (bound) Py_SETREF(bound, PyObject_Call(bound, args, keywords == Py_None ? NULL : keywords));
+    if (bound) Py_SETREF(bound, PyObject_Call(bound, args, keywords));
     return bound;
 }
 

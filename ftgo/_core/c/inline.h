@@ -113,6 +113,7 @@ static FTGO_THREAD_LOCAL PyObject *ftgo_machine;
 #define ftgo_at_address(address) ((PyObject *)(intptr_t)(address))
 #define ftgo_peek(list, index) __atomic_load_n(&((PyListObject *)(list))->ob_item[index], __ATOMIC_RELAXED)
 
+#define ftgo_borrow(tuple, index) PyTuple_GET_ITEM(tuple, index)
 #define ftgo_copy_slot(to, index, from, source) ftgo_poke(to, index, ftgo_peek(from, source))
 #define ftgo_poke(list, index, item) \
     __atomic_store_n(&((PyListObject *)(list))->ob_item[index], (PyObject *)(item), __ATOMIC_RELAXED)

@@ -29,6 +29,7 @@ cdef extern from "inline.h":
     long long address "ftgo_address"(object)
     object at_address "ftgo_at_address"(long long)
     object peek "ftgo_peek"(list, long long)
+    void *borrow "ftgo_borrow"(tuple, long long)
     void poke "ftgo_poke"(list, long long, object)
     void prefetch "ftgo_prefetch"(list, long long)
     void prefetch_at "ftgo_prefetch_at"(long long)

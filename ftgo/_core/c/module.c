@@ -70,6 +70,7 @@ FUNCTION(acquire, 1) { ftgo_acquire(args[0]); locks_held++; Py_RETURN_NONE; }
 FUNCTION(release, 1) { locks_held--; ftgo_release(args[0]); Py_RETURN_NONE; }
 FUNCTION(holds_lock, 0) { return PyBool_FromLong(locks_held); }
 FUNCTION(reset_lock, 1) { ftgo_release(args[0]); Py_RETURN_NONE; }
+FUNCTION(borrow, 2) { return PyObject_GetItem(args[0], args[1]); }
 FUNCTION(immortal, 1) { return make_immortal(args[0]); }
 
 FUNCTION(set_attention, 1) {
@@ -85,7 +86,7 @@ static PyMethodDef functions[] = {
     ENTRY(resume), ENTRY(code_flags), ENTRY(caller_code), ENTRY(take_thread_state), ENTRY(put_thread_state),
     ENTRY(has_context), ENTRY(acquire), ENTRY(release), ENTRY(holds_lock), ENTRY(reset_lock), ENTRY(immortal),
     ENTRY(pin), ENTRY(shard_get), ENTRY(special_method), ENTRY(call_with), ENTRY(poke), ENTRY(prefetch),
-    ENTRY(set_attention), ENTRY(copy_slot), ENTRY(prefetch_at), {NULL},
+    ENTRY(set_attention), ENTRY(copy_slot), ENTRY(prefetch_at), ENTRY(borrow), {NULL},
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ftgo._core.native", NULL, -1, functions};
