@@ -46,8 +46,6 @@ __all__ = ["Goroutine", "go", "prepare_goroutine", "require_plain_function", "st
 LAZY_BODY: Final[int] = 0x20 | 0x80 | 0x200
 # A thread reserves this many ids at a time, so that the counter is seldom shared.
 ID_BLOCK: Final[int] = 1024
-# Behind so many others, a goroutine is likely to run on another thread than the one that starts it.
-LONG_BACKLOG: Final[int] = 20_000
 OWN_FOLDER: Final[str] = immortal(PACKAGE_FOLDER)
 # Filled in once `decimal` has been imported.
 DECIMAL_VARIABLE: Final[list[Any]] = immortal([])
@@ -235,7 +233,8 @@ def new_g(
     g = cast(G, m.free_gs.take())
     g.site_code, g.site_offset, g.since = code, offset, address(args)
     g.task, g.value, g.thread_state, g.handle, g.fresh = task, args, context, handle, True
-    if m.goroutine is None or load(sched.backlog.size) > LONG_BACKLOG:
+    # It is likely to run on another thread, whose last reference would otherwise be sent back here to be dropped.
+    if m.goroutine is None or (sched.procs > 1 and load(sched.backlog.size)):
         disown(handle)
         disown(args)
         disown(context)

@@ -205,11 +205,13 @@ def find_runnable(m: Machine, p: Processor) -> G | None:
             if not p.queue.is_empty():
                 p.found_at = 0
                 continue
-        if p.found_at:
-            if not judge_steal(m, p, now):
+        if not p.spinning:
+            judged: bool = p.found_at != 0
+            if judge_steal(m, p, now):
+                p.nap = SHY
+                break
+            if judged:  # The backlog was passed over until now.
                 continue
-            p.nap = SHY
-            break
         if load(sched.queued_threads) or p.index >= sched.procs or not start_spinning(p):
             break
         g = steal(m, p)

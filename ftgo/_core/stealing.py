@@ -6,8 +6,9 @@ slower. Go tells by waiting 3 us, but a Python goroutine takes that long just to
 watches for that long, and leaves the G if the P switches or keeps calling ftgo.
 
 The same goes for a ring full of goroutines that do next to nothing: moving one costs both cores more than running
-it. That shows only afterwards, as a steal that gave the thief a short burst of ftgo calls and little else. Idle Ps
-are then *shy* for a while, twice as long each time: they take nothing as long as the busy ones keep up their calls.
+it. That shows only afterwards, as a steal that gave the thief a short burst of ftgo calls and little else, or calls
+that kept pulling a channel from another core. Idle Ps are then *shy* for a while, twice as long each time: they take
+nothing as long as the busy ones keep up their calls.
 """
 
 from __future__ import annotations
@@ -28,7 +29,7 @@ PATIENCE: Final[int] = 50_000
 # A plain thread passes a hundred items in this time.
 WAKER_PATIENCE: Final[int] = 12_000
 # A P that calls ftgo or switches this often is doing little else.
-BUSY_INTERVAL: Final[int] = 700
+BUSY_INTERVAL: Final[int] = 1_000
 # Such work is worth stealing only if it lasts this long.
 WORTHWHILE: Final[int] = 1_000_000
 # Nor is any work in which a channel changes cores this often.
@@ -38,25 +39,38 @@ LONGEST_SHYNESS: Final[int] = 3_200_000
 
 
 def judge_steal(m: Machine, p: Processor, now: int) -> bool:
-    """Called when the work that a spinning P found has run out. Returns whether idle Ps are now shy."""
-    spent, calls = now - p.found_at, m.operations + p.ticks - p.found_calls
-    p.found_at = 0
-    # The first few calls are slow, while the cache fills.
-    paid: bool = spent > WORTHWHILE or spent > calls * BUSY_INTERVAL + WATCH_TIME
-    if paid and spent > m.crossings * CROSSING_INTERVAL:
-        hints.shyness = 0
+    """Called when a P's work has run out. Returns whether it should be shy of taking more."""
+    since, p.found_at = p.found_at, 0
+    # If it has been shy since this P's steal, the P has run alone, which says nothing of that steal.
+    if since > hints.shy_until:
+        if has_paid(m, p, now - since):
+            hints.shyness = 0
+        else:
+            hints.shyness = min(2 * hints.shyness or SHORTEST_SHYNESS, LONGEST_SHYNESS)
+            hints.shy_until = now + hints.shyness
+    if now >= hints.shy_until or sched.procs - load(sched.idle_count) <= 1:
         return False
-    hints.shyness = min(2 * hints.shyness or SHORTEST_SHYNESS, LONGEST_SHYNESS)
-    hints.shy_until = now + hints.shyness
     count_calls(p, now)
-    return sched.procs - load(sched.idle_count) > 1
+    return True
+
+
+def has_paid(m: Machine, p: Processor, spent: int) -> bool:
+    if spent <= m.crossings * CROSSING_INTERVAL:
+        return False
+    # The first few calls are slow, while the cache fills, so it takes more than those to end a run of shyness.
+    slack: int = PATIENCE if hints.shyness else WATCH_TIME
+    return spent > WORTHWHILE or spent > (m.operations + p.ticks - p.found_calls) * BUSY_INTERVAL + slack
 
 
 def is_still_shy(now: int) -> bool:
     before, spent = hints.shy_calls, now - hints.shy_since
     busy = sched.procs - load(sched.idle_count)
     count_calls(None, now)
-    return now < hints.shy_until and busy > 0 and (hints.shy_calls - before) * BUSY_INTERVAL > spent * busy
+    if busy > 0 and (hints.shy_calls - before) * BUSY_INTERVAL > spent * busy:
+        return now < hints.shy_until
+    hints.shy_until = min(hints.shy_until, now)
+    hints.shyness = hints.shyness // 2 if hints.shyness > SHORTEST_SHYNESS else 0
+    return False
 
 
 def count_calls(left_out: Processor | None, now: int) -> None:

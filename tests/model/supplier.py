@@ -168,6 +168,10 @@ def at_address(label):
     return run.objects[label]
 
 
+def borrow(items, index):
+    return items[index]
+
+
 def peek(slots, index):
     return after_stop(slots.__getitem__, index) if run.step((label_of(slots), index), False) else slots[index]
 
