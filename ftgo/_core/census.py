@@ -12,7 +12,7 @@ from ftgo._core.native import current_machine
 from ftgo._core.nodes import G_POOL, G
 from ftgo._core.processors import doze
 from ftgo._core.state import LOOSE, OUTSIDE, PINNED, RUNNING, Machine, Processor, sched, this_machine
-from ftgo._core.waitable import BOUND, CLAIMED, PARKED
+from ftgo._core.waitable import BOUND, CLAIMED, COUNTED, PARKED
 from ftgo._core.words import add, load
 
 __all__ = ["counters", "current", "num_goroutine", "processor_index", "snapshot"]
@@ -44,7 +44,7 @@ def num_goroutine() -> int:
 
 def is_waiting(g: G) -> bool:
     state = load(g)
-    return (state & (PARKED | BOUND)) != 0 and not state & CLAIMED
+    return (state & (PARKED | BOUND | COUNTED)) != 0 and not state & CLAIMED
 
 
 def counters() -> dict[str, Any]:

@@ -553,7 +553,19 @@ def suspend(m: Machine, g: G) -> bool:
     if load(g) & DONE and not yielding:
         return False
     if probes.scopes or probes.events is not None:
-        before_sleep(m, g)
+        return leave_observed(m, g, yielding)
+    return leave_thread(m, g, yielding)
+
+
+def leave_observed(m: Machine, g: G, yielding: bool) -> bool:
+    bubble = before_sleep(m, g)
+    parked = leave_thread(m, g, yielding)
+    if bubble is not None:
+        bubble.stop_counting(m)
+    return parked
+
+
+def leave_thread(m: Machine, g: G, yielding: bool) -> bool:
     g.thread_state = take_thread_state()
     m.goroutine = None
     if yielding:

@@ -193,12 +193,13 @@ def idling_bubble(m: Machine, waiter: Waiter) -> Bubble | None:
     return scope.bubble
 
 
-def count_as_idle(m: Machine, waiter: Waiter, bubble: Bubble) -> None:
+def count_as_idle(waiter: Waiter, bubble: Bubble) -> bool:
+    """Makes whoever claims the wait add to the count. Returns False if it has been claimed already."""
     IDLE_COUNTS[waiter] = bubble.awake
     if fetch_or(waiter, COUNTED) & CLAIMED:
         del IDLE_COUNTS[waiter]
-    else:
-        bubble.stop_counting(m)
+        return False
+    return True
 
 
 # Time. A timeline is a scope in a bubble, or None for real time.

@@ -28,7 +28,15 @@ from ftgo._core.processors import (
     regain_processor,
     yield_processor,
 )
-from ftgo._core.scopes import bubble_of, count_as_idle, idling_bubble, new_timeline, set_alarm_on, time_on
+from ftgo._core.scopes import (
+    Bubble,
+    bubble_of,
+    count_as_idle,
+    idling_bubble,
+    new_timeline,
+    set_alarm_on,
+    time_on,
+)
 from ftgo._core.shuffle import maybe_stall
 from ftgo._core.state import CROWD, LOOSE, PINNED, RUNNING, Machine, sched, this_machine
 from ftgo._core.waitable import BOUND, DONE, NETWORK, Cancellation, Operation, Waitable, claim, wake
@@ -157,15 +165,21 @@ def add_alarm(m: Machine, waiter: Waiter, delay: int, operation: Operation) -> N
         set_alarm_on(timeline, m, alarm, True)
 
 
-def before_sleep(m: Machine, waiter: Waiter) -> None:
-    """Tells any trace or bubble that the caller is about to sleep in a wait."""
+def before_sleep(m: Machine, waiter: Waiter) -> Bubble | None:
+    """Tells any trace or bubble that the caller is about to sleep in a wait.
+
+    If it returns a bubble, the caller must `stop_counting` there, but only once a dump would show it as waiting:
+    that may wake a member to take one.
+    """
     assert waiter.operation is not None
     if probes.events is not None:
         record_wait(m, waiter.operation.reason)
     if probes.scopes and (bubble := idling_bubble(m, waiter)) is not None:
         if bubble.scope.key is m or bubble.scope.key is m.goroutine:
             add_signal(m, waiter, bubble)
-        count_as_idle(m, waiter, bubble)
+        if count_as_idle(waiter, bubble):
+            return bubble
+    return None
 
 
 @waits
@@ -244,13 +258,17 @@ def block(m: Machine, waiter: Waiter, reason: str | None) -> None:
             else:
                 sched_yield()
         return
-    before_sleep(m, waiter)
-    state = load(m)
-    had_processor = state == RUNNING or state == LOOSE
+    bubble = before_sleep(m, waiter)
     if sched.threads >= CROWD:
         sched.maybe_crowd = True
     outer_waiter, outer_reason, outer_chores = m.waiter, m.reason, m.doing_chores
-    m.waiter, m.reason, m.doing_chores = waiter, None if reason is None else intern(reason), False
+    m.doing_chores = True  # It may yet ring a bubble's alarms, so it is not part of a deadlock.
+    m.waiter, m.reason = waiter, None if reason is None else intern(reason)
+    if bubble is not None:
+        bubble.stop_counting(m)
+    m.doing_chores = False
+    state = load(m)
+    had_processor = state == RUNNING or state == LOOSE
     if had_processor:
         leave_processor(m)
     elif m.goroutine is not None:

@@ -12,7 +12,7 @@ from ftgo import DEFAULT, Chan, Deadlock, context, go, net, runtime, select
 from ftgo.sync import Cond, ErrGroup, Mutex, RWMutex, Semaphore, SpinLock, WaitGroup
 from ftgo.testing import bubble, shuffle, wait_idle
 from ftgo.time import Ticker, Timer, after, after_func, now, sleep
-from tests.support import BRIEF, NEVER, bound, pause, results
+from tests.support import BRIEF, NEVER, bound, output_of, pause, results
 
 HOUR, DAY = 3600, 86400
 
@@ -136,6 +136,32 @@ def test_deadlock_names_who_waits(place):
             channel.close()
 
     place.run(body)
+
+
+@pytest.mark.parametrize("start", ["go(stuck_here)", "go(bound, stuck_here)"], ids=["light", "bound"])
+def test_a_member_shows_as_waiting_before_the_bubble_is_idle(start):
+    # Interpreted, so that the member can be held at the point where it has just woken the opener.
+    source = f"""
+        from ftgo._core.scopes import Bubble
+        from ftgo.testing import bubble, wait_idle
+        from tests.support import bound
+        channel, looked, stop_counting = Chan(), threading.Event(), Bubble.stop_counting
+        def stop_and_linger(self, m):
+            stop_counting(self, m)
+            if threading.current_thread() is not threading.main_thread():
+                looked.wait()
+        def stuck_here():
+            channel.recv_ok()
+        Bubble.stop_counting = stop_and_linger
+        with bubble():
+            member = {start}
+            wait_idle()
+            dump = runtime.dump()
+            print("[chan receive]" in dump, "in stuck_here" in dump, runtime.stats().waiting)
+            looked.set()
+            channel.close()
+    """
+    assert output_of(source, env={"FTGO_PURE": "1"}) == "True True 1\n"
 
 
 @pytest.mark.parametrize(
