@@ -16,6 +16,7 @@ from ftgo._core.arguments import whole_number
 from ftgo._core.channel import Chan
 from ftgo._core.errors import GoroutineExit
 from ftgo._core.goroutine import prepare_goroutine, start_prepared
+from ftgo._core.native import disown
 from ftgo.context import Context
 from ftgo.sync import ReentrantMutex, WaitGroup
 
@@ -84,6 +85,9 @@ class Executor(concurrent.futures.Executor):
 
     def submit[**P, R](self, fn: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Future[R]:
         future: Future[R] = Future()
+        # Otherwise the goroutine would send each back to this thread to be dropped, under a lock that both want.
+        for part in (future, fn, args, kwargs, *args):
+            disown(part)
         call = prepare_goroutine(self._run, [future, fn, args, kwargs])
         try:
             with self._mutex:

@@ -262,7 +262,8 @@ class Chan[T](Waitable):
         if operation.sending:
             if self.is_closed:
                 return CLOSED
-            if has_finalizer(value):
+            # A loop's items would otherwise come back to it to be dropped. For a plain thread that costs less.
+            if has_finalizer(value) or (m is not None and m.for_loop):
                 disown(value)
             if self.receivers is None or not self._serve_receiver(value):
                 if self.count >= self.capacity:

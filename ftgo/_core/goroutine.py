@@ -238,11 +238,19 @@ def new_g(
         disown(handle)
         disown(args)
         disown(context)
+        if m.goroutine is None:
+            disown_parts(task, args)
     if scope is not None:
         join_scope(g, scope)
     m.started += 1
     m.operations += 1
     return g
+
+
+def disown_parts(task: object, args: tuple[Any, ...]) -> None:
+    disown(task)
+    for argument in args:
+        disown(argument)
 
 
 def pin_if_hot(m: Machine, task: Any, site: Any) -> None:

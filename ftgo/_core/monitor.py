@@ -76,6 +76,10 @@ START_TIME: Final[int] = 100_000_000
 # How long to wait before asking the OS again for a thread that it refused.
 REFUSAL_PAUSE: Final[int] = 50_000_000
 
+# What a look at a P can find that calls for another soon: the monitor has done something, or the M may be blocked.
+ACTED: Final[int] = 1
+SUSPECTED: Final[int] = 2
+
 
 def checkpoint() -> None:
     """Does what the monitor has asked of the calling M, if anything."""
@@ -154,13 +158,17 @@ class Monitor:
         tick = LONGEST_TICK
         last = slice_start = clock()
         activations = -1
+        rechecking: bool = False
         while not sched.exiting:
             self.man_processors()
             now = clock()
             # Time that the monitor itself lost, as in a collection, is charged to no goroutine.
             elapsed, last = min(now - last, 2 * LONGEST_TICK), now
             new_slice = now - slice_start >= SLICE
-            tick = SHORTEST_TICK if self.patrol(now, elapsed, new_slice) else min(2 * tick, LONGEST_TICK)
+            found = self.patrol(now, elapsed, new_slice)
+            tick = SHORTEST_TICK if found & ACTED else min(2 * tick, LONGEST_TICK)
+            # A busy server is in a system call at every other look, so a suspicion earns only one early look.
+            rechecking = (found & SUSPECTED) != 0 and not rechecking
             if new_slice:
                 slice_start = now
                 rouse_those_with_chores()
@@ -173,7 +181,7 @@ class Monitor:
                     tick = LONGEST_TICK // 4
                     continue
                 activations = sched.activations
-            await_permit(self.machine.permit, now + tick)
+            await_permit(self.machine.permit, now + (SHORTEST_TICK if rechecking else tick))
 
     def sleep_while_idle(self) -> bool:
         acquire(sched)
@@ -189,9 +197,9 @@ class Monitor:
             do_chores()
         return idle
 
-    def patrol(self, now: int, elapsed: int, new_slice: bool) -> bool:
-        """Looks at every P. Returns whether something needs another look soon."""
-        urgent = False
+    def patrol(self, now: int, elapsed: int, new_slice: bool) -> int:
+        """Looks at every P. Returns all that the looks found."""
+        found: int = 0
         set_attention(False)
         p: Processor
         for p in sched.processors:
@@ -205,7 +213,7 @@ class Monitor:
                 p.running_for, p.detached_looks, p.asked_at = elapsed // 2, 0, 0
             else:
                 p.running_for += elapsed
-            urgent |= inspect_processor(p)
+            found |= inspect_processor(p)
         if load(sched.socket_waiters) and not hints.polled and sched.listener is None:
             ask_poller()
         hints.polled = False
@@ -214,7 +222,7 @@ class Monitor:
             m = sched.unanswered.pop()
             if load(m) == LOOSE:
                 send_token(m)
-        return urgent
+        return found
 
     def man_processors(self) -> None:
         """Makes an M for each P that waits for one."""
@@ -286,15 +294,15 @@ def call_aside(function: Any, arguments: tuple[Any, ...]) -> None:
         function(*arguments)
 
 
-def inspect_processor(p: Processor) -> bool:
-    """Hands off or preempts a P if need be. Returns whether it needs another look soon."""
+def inspect_processor(p: Processor) -> int:
+    """Hands off or preempts a P if need be. Returns ACTED, SUSPECTED or 0."""
     acquire(sched)
     m = p.machine
     running = m is not None and load(m) == RUNNING and not (m.patient and p.running_for < TRACER_TIME)
     detached = m is not None and running and not is_attached(m.interpreter_state)
     release(sched)
     if m is None or not running:
-        return False
+        return 0
     wanted = p.index >= sched.procs or (
         not load(sched.idle_count)
         and (not p.queue.is_empty() or has_shared_work() or load(sched.queued_threads) != 0)
@@ -304,19 +312,19 @@ def inspect_processor(p: Processor) -> bool:
     # Detached alone is not blocked: hashing is detached too. With no work waiting, the P is taken all the same
     # after a slice, so that the monitor can sleep.
     if p.detached_looks >= 2 and (wanted or overdue) and not is_runnable(m.native_id):
-        return retake(p, m, False)
+        return ACTED if retake(p, m, False) else 0
     if not (wanted and overdue):
-        return wanted and p.detached_looks == 1
+        return SUSPECTED if wanted and p.detached_looks == 1 else 0
     m.must_yield = True
     if not p.asked_at:
         p.asked_at = p.running_for
         set_attention(True)
-        return True
+        return ACTED
     if p.running_for - p.asked_at >= SLICE:
-        return retake(p, m, True)
+        return ACTED if retake(p, m, True) else 0
     first_token: bool = m.owner_id != 0 and not m.token_sent
     send_token(m)
-    return first_token
+    return ACTED if first_token else 0
 
 
 def retake(p: Processor, m: Machine, was_computing: bool) -> bool:

@@ -24,10 +24,10 @@ from ftgo._core.words import load
 WATCH_TIME: Final[int] = 3_000
 # With more calls than this in that time, there is less work between them than a shared channel would cost.
 BUSY_CALLS: Final[int] = 8
-# A G is left in `runnext` for no longer than this, plus the nap of the M that watches it.
+# This many items from a plain thread or an event loop pay for waking the goroutine that takes them.
+STREAM_BATCH: Final[int] = 64
+# A G is left to its waker for no longer than this, plus the nap of the M that watches it.
 PATIENCE: Final[int] = 50_000
-# A plain thread passes a hundred items in this time.
-WAKER_PATIENCE: Final[int] = 12_000
 # A P that calls ftgo or switches this often is doing little else.
 BUSY_INTERVAL: Final[int] = 1_000
 # Such work is worth stealing only if it lasts this long.
@@ -121,13 +121,20 @@ def steal_runnext(p: Processor, victim: Processor) -> G | None:
 def let_waker_go_on() -> None:
     """Leaves a lone G for a moment while the plain thread that woke it fills or empties their channel."""
     waker, start = hints.waker, clock()
-    now = start
-    while waker is not None and now - start < WAKER_PATIENCE:
+    if waker is None:
+        return
+    now, enough = start, waker.operations + STREAM_BATCH
+    while now - start < PATIENCE and waker.operations < enough:
         calls, since = waker.operations, now
         while now - since < WATCH_TIME // 2:
-            if waker.waiter is not None or load(sched.woken.size) != 1:
+            # Each look costs the waker a cache miss, so only the first spell watches closely for it to wait.
+            if since == start and has_stopped(waker):
                 return
             relax()
             now = clock()
-        if waker.operations - calls <= BUSY_CALLS // 2:
+        if has_stopped(waker) or waker.operations == calls:
             return
+
+
+def has_stopped(waker: Machine) -> bool:
+    return waker.waiter is not None or load(sched.woken.size) != 1

@@ -10,7 +10,8 @@ TICK = 0.001
 BUSY_TIME = 2.0  # gives a sleeper that is served once a slice about 200 samples
 
 LOOPS = 16
-TURNS = 1_200_000  # about 20 ms of `count_up`
+COMPUTE_TIME = 0.02
+TURNS = 5_000  # of `count_up`, between two looks at the clock
 SERVER_DELAY = 0.1
 
 EVERY_KIND = ("ftgo", "asyncio", "tonio", "runloom", "threads", "go")
@@ -58,7 +59,7 @@ WORKLOADS = (
     *LATENESS,
     single_run(
         "long_tasks",
-        "ms for 1,000 tasks of about 20 ms of computing",
+        "ms for 1,000 tasks of 20 ms of computing",
         1_000,
         WITH_THREADS,
         checksum=lambda size: size * sum_below(TURNS),

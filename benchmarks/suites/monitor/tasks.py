@@ -1,12 +1,12 @@
 """The code that every Python runtime runs, so that only the runtime differs. A task returns its number."""
 
 from collections.abc import Awaitable, Callable
-from time import monotonic, sleep
+from time import monotonic, sleep, thread_time
 
 from benchmarks.census import thread_count
 from benchmarks.latency import slow_ms
 from benchmarks.model import Reading
-from benchmarks.suites.monitor import BUSY_TIME, NAP, TICK, TURNS
+from benchmarks.suites.monitor import BUSY_TIME, COMPUTE_TIME, NAP, TICK, TURNS
 from benchmarks.suites.scheduler.loops import count_up
 
 type Busy = Callable[[float, int], int]
@@ -42,7 +42,11 @@ def stay_in_c(number: int) -> int:
 
 def compute(thread_counts: list[int]) -> int:
     thread_counts.append(thread_count())
-    return count_up(TURNS)
+    end = thread_time() + COMPUTE_TIME
+    while True:
+        total = count_up(TURNS)
+        if thread_time() >= end:
+            return total
 
 
 async def as_task[*Arguments](function: Callable[[*Arguments], int], *arguments: *Arguments) -> int:
