@@ -229,8 +229,10 @@ class Monitor:
         while True:
             now = clock()
             acquire(sched)
-            # A new thread runs a little Python before it is an M, and so may be caught in a finalizer.
+            # A new thread runs a little Python before it is an M. It may be caught in a finalizer, or need a lock
+            # that a goroutine holds while it waits for a P.
             coming: int = sched.starting if now - self.started_at < START_TIME else 0
+            overdue: bool = sched.starting > coming
             needed: bool = len(sched.unmanned) > coming
             allowed: bool = needed and sched.threads < sched.max_threads and now >= self.refused_until
             if allowed:
@@ -241,6 +243,8 @@ class Monitor:
                 if needed:
                     self.make_do(coming)
                 return
+            if overdue:
+                lend_unmanned(0)
             self.threads_made += 1
             self.started_at = now
             try:
@@ -254,18 +258,11 @@ class Monitor:
 
     def make_do(self, coming: int) -> None:
         """With no M to be had, lets the threads that there are use the Ps, and run what is queued on them."""
-        chosen: list[Machine] = []
+        stranded = lend_unmanned(coming)
         acquire(sched)
-        stranded: list[Processor] = sched.unmanned[coming:]
-        p: Processor
-        for p in stranded:
-            if p.index < sched.procs and (m := next_thread(p, False)) is not None:
-                sched.unmanned.remove(p)
-                chosen.append(m)
         stuck: bool = not coming and load(sched.idle_count) + len(sched.unmanned) >= sched.procs
         release(sched)
-        for m in chosen:
-            rouse(m)
+        p: Processor
         for p in stranded:
             while (g := p.queue.pop()) is not None:
                 sched.backlog.push(g)
@@ -284,6 +281,22 @@ class Monitor:
             if counts[reason] >= CROWD and not self.warned_of_crowd:
                 self.warned_of_crowd = True
                 call_aside(hooks.warn_of_crowd, (reason, counts[reason]))
+
+
+def lend_unmanned(coming: int) -> list[Processor]:
+    """Offers queued threads the Ps that the `coming` new Ms will not take. Returns all those Ps."""
+    chosen: list[Machine] = []
+    acquire(sched)
+    stranded: list[Processor] = sched.unmanned[coming:]
+    p: Processor
+    for p in stranded:
+        if p.index < sched.procs and (m := next_thread(p, False)) is not None:
+            sched.unmanned.remove(p)
+            chosen.append(m)
+    release(sched)
+    for m in chosen:
+        rouse(m)
+    return stranded
 
 
 def call_aside(function: Any, arguments: tuple[Any, ...]) -> None:

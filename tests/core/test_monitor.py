@@ -198,6 +198,22 @@ def test_queued_goroutines_start_once_threads_can_be_had(limit, lift):
     assert output_of(source) == "45\n"
 
 
+@pytest.mark.parametrize("lose", ["spin_until(lambda: runtime.stats().preemptions)", "time.sleep(0.05)"])
+def test_goroutine_that_loses_its_proc_inside_thread_start_gets_it_back(lose):
+    # Thread.start() holds this lock for a moment, and every new M needs it.
+    source = f"""
+        from tests.support import spin_until
+        runtime.gomaxprocs(1)
+        def holder():
+            with threading._active_limbo_lock:
+                other = go(int, "7")
+                {lose}
+            return other.result()
+        print(go(holder).result())
+    """
+    assert output_of(source) == "7\n"
+
+
 def test_busy_goroutines_take_turns_at_the_cap():
     source = """
         from tests.support import results, spin_until, until
