@@ -35,6 +35,7 @@ class Shutdown:
         if self.called or not threading.main_thread().is_alive():
             report_failures()
             stop_goroutines()
+            keep_thread_entries()
 
 
 def report_failures() -> None:
@@ -53,6 +54,11 @@ def stop_goroutines() -> None:
                 stream.flush()
         if not quiet_looks:
             time.sleep(0.0002)
+
+
+def keep_thread_entries() -> None:
+    """Each M's entry in `threading` has a finalizer that takes a lock, whose holder may now be stopped for good."""
+    threading._DeleteDummyThreadOnDel.__del__ = lambda self: None  # type: ignore[attr-defined]
 
 
 def before_start() -> None:

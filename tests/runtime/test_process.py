@@ -130,6 +130,22 @@ def test_exit_while_goroutines_print_and_are_preempted():
         assert set(output_of(source, status=7)) <= {"."}
 
 
+def test_exit_while_a_daemon_thread_is_starting_or_ending():
+    # Either holds this lock for a moment, and the interpreter may stop it there for good.
+    source = """
+        held = threading.Event()
+        def hold():
+            with threading._active_limbo_lock:
+                held.set()
+                time.sleep(1000)
+        go(int).wait()
+        threading.Thread(target=hold, daemon=True).start()
+        held.wait()
+        print("main ended")
+    """
+    assert output_of(source) == "main ended\n"
+
+
 @pytest.mark.parametrize("first", ["", "go(int).wait()"], ids=["cold", "started"])
 def test_exit_handlers_can_use_goroutines(first):
     source = f"""
