@@ -15,7 +15,7 @@ from ftgo.atomic import Int64
 from ftgo.sync import WaitGroup
 from ftgo.time import sleep
 from tests.soak.rounds import ALLOWANCES, resident_megabytes
-from tests.support import NEVER, pause, results, settle, spin_until, throw
+from tests.support import NEVER, output_of, pause, results, settle, spin_until, throw
 from tests.sync.support import cancellable, scaled
 
 LONG = os.environ.get("FTGO_LONG") == "1"
@@ -101,9 +101,7 @@ def test_parked_goroutines_stay_out_of_the_way():
     assert woken.load() == count
 
 
-@pytest.mark.parametrize("count", [1, 2])
-@pytest.mark.parametrize("source", ["timer", "socket"])
-def test_busy_procs_serve_a_wait_within_about_one_slice(procs, count, source):
+def slices_per_wait(count, source):
     """Counts the slices that end during a wait, which a slow machine does not multiply as it does the time."""
 
     def slices_ended():
@@ -126,7 +124,7 @@ def test_busy_procs_serve_a_wait_within_about_one_slice(procs, count, source):
             near.recv(1)
         return slices_ended()
 
-    procs(count)
+    runtime.gomaxprocs(count)
     stop, starts, go_ahead = [], [], threading.Semaphore(0)
     near, far = socket.socketpair()
     with near, far:
@@ -139,6 +137,14 @@ def test_busy_procs_serve_a_wait_within_about_one_slice(procs, count, source):
             go_ahead.release()
             writer.join()
         results(spinners)
-    waits = [end - start for start, end in zip(starts, ends, strict=True)]
+    return [end - start for start, end in zip(starts, ends, strict=True)]
+
+
+@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize("source", ["timer", "socket"])
+def test_busy_procs_serve_a_wait_within_about_one_slice(count, source):
+    # In a new process: after a million goroutines, stats() itself takes a few slices.
+    script = f"from tests.runtime.test_long_runs import *; print(*slices_per_wait({count}, {source!r}))"
+    waits = [float(wait) for wait in output_of(script).split()]
     print(f"slices per wait: median {median(waits)}, most {max(waits)}")
     assert median(waits) <= 2
