@@ -122,8 +122,11 @@ def measured():
 
 
 @pytest.mark.light
-@pytest.mark.parametrize("core", ["ctrace", "sysmon"][: 1 + (sys.version_info >= (3, 14))])
+@pytest.mark.parametrize("core", ["pytrace", "ctrace", "sysmon"][: 2 + (sys.version_info >= (3, 14))])
 def test_coverage_reports_the_same_lines_and_branches(tmp_path, core):
+    if core == "ctrace" and sys.version_info < (3, 14):
+        pytest.importorskip("coverage.tracer", reason="recent wheels for 3.13t have no C tracer")
+
     def report(call):
         source = f"""
             import coverage, json
@@ -142,7 +145,7 @@ def test_coverage_reports_the_same_lines_and_branches(tmp_path, core):
     (tmp_path / "sample.py").write_text(MEASURED)
     _, expected = report("measured()")
     twins, seen = report("[go(measured).result() for _ in range(3)]")
-    assert twins >= 2
+    assert twins == 0 if core == "pytrace" else twins >= 2  # A tracer in Python counts as a debugger.
     assert expected["missing_lines"] == [9, 20, 21]
     assert seen == expected
 
