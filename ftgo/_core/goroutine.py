@@ -68,6 +68,9 @@ JOIN: Final[Operation] = immortal(Operation("goroutine wait"))
 class Goroutine[R](Event):
     """The handle that `go` returns. The goroutine runs whether or not the handle is kept."""
 
+    # Interpreted on 3.13, a dict would belong to the starting thread, and keep a failure unreported while that sleeps.
+    __slots__ = ("outcome",)
+
     number: int
 
     def __init__(self) -> None:

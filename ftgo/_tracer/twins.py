@@ -159,7 +159,12 @@ def explain_bound_wait() -> str:
     return f"it waits inside {frame.f_code.co_qualname}, which was called from C or had not yet been seen to wait"
 
 
-os.register_at_fork(after_in_child=Tracer.lock._at_fork_reinit)  # type: ignore[attr-defined]
+# A child that was forked during the tracer's first import would wait for that import for ever.
+os.register_at_fork(
+    before=Tracer.lock.acquire,
+    after_in_parent=Tracer.lock.release,
+    after_in_child=Tracer.lock._at_fork_reinit,  # type: ignore[attr-defined]
+)
 
 if SETTING != "0":
     set_resolver(resolve)

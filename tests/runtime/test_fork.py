@@ -42,6 +42,24 @@ def test_fork_while_goroutines_are_busy(fork, alive):
     assert output_of(source, env=QUIET) == "True [0, 1, 2]\n" * 4 + parent
 
 
+@pytest.mark.light
+@pytest.mark.parametrize("fork", ["fork()", "go(bound, fork).result()"], ids=["main", "goroutine"])
+def test_fork_while_the_first_twin_is_made(fork):
+    source = f"""
+        import signal
+        from tests.support import PATIENCE, bound, pause, spin_until
+        def fork():
+            go(pause)
+            spin_until(lambda: "bytecode" in sys.modules)
+            if child := os.fork():
+                return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+            signal.alarm(PATIENCE)
+            os._exit(go(lambda: pause(5)).result())
+        print({fork})
+    """
+    assert output_of(source, env=QUIET) == "5\n"
+
+
 def test_child_inherits_no_waiters_or_timers_and_exits_normally():
     source = """
         from tests.support import parked
