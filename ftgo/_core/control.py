@@ -8,7 +8,15 @@ from typing import cast
 from ftgo._core.cpus import default_procs, parallel_cores
 from ftgo._core.hooks import hooks
 from ftgo._core.monitor import run_monitor, send_token, wake_monitor
-from ftgo._core.native import current_machine, immortal, is_attached, set_attention, watch_thread
+from ftgo._core.native import (
+    current_machine,
+    immortal,
+    is_attached,
+    reserve_threads,
+    set_attention,
+    unlock_world,
+    watch_thread,
+)
 from ftgo._core.nodes import ALARM_POOL, CASE_POOL, G_POOL, WAITER_POOL, Node, NodePool
 from ftgo._core.poller import reopen_poller
 from ftgo._core.probes import probes
@@ -43,6 +51,7 @@ def start_runtime() -> None:
         sched.started = True
     release(sched)
     if first:
+        reserve_threads()  # Here, so that it is over before this thread can fork.
         try:
             start_new_thread(run_monitor, ())
         except RuntimeError:
@@ -146,6 +155,7 @@ def ask_machines_to_stop() -> bool:
 
 def reset_after_fork() -> None:
     """Gives a forked child an empty runtime. The parent's goroutines stay in memory, and never run or end."""
+    unlock_world()
     m = cast("Machine | None", current_machine())
     pool: NodePool
     node: Node

@@ -16,6 +16,7 @@ from __future__ import annotations
 
 from _thread import start_new_thread
 from functools import partial
+from os import getpid
 from typing import Any, Final, cast, final
 
 from ftgo._core.hooks import hooks
@@ -29,7 +30,6 @@ from ftgo._core.native import (
     has_chores,
     immortal,
     is_attached,
-    reserve_threads,
     set_attention,
 )
 from ftgo._core.poller import ask_poller
@@ -102,13 +102,16 @@ def checkpoint() -> None:
 @final
 class Token:
     machine: Machine
+    process: int
 
     def __init__(self, machine: Machine) -> None:
-        self.machine = machine
+        self.machine, self.process = machine, getpid()
 
     def __del__(self) -> None:
         m = self.machine
         m.token_sent = False
+        if self.process != getpid():  # A forked child may get here before its runtime has been reset.
+            return
         # The collector finalizes what any thread has pending, on its own thread.
         if current_machine() is m:
             checkpoint()
@@ -133,7 +136,6 @@ def wake_monitor() -> None:
 
 
 def run_monitor() -> None:
-    reserve_threads()
     Monitor().run()
 
 

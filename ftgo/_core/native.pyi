@@ -121,6 +121,9 @@ def drop_on_thread(owner: int, make_token: Callable[[], object], /) -> None:
 def reserve_threads() -> None:
     """Grows CPython's table of threads. Doing so stops the world, and so waits for every long C call."""
 
+def unlock_world() -> None:
+    """For a forked child. On 3.13, a thread that was about to stop the world leaves CPython's lock for that held."""
+
 def take_thread_state() -> object:
     """Removes the context, thread-locals and hooks from this thread, and returns them; None if it has none."""
 

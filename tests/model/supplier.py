@@ -212,7 +212,7 @@ def nothing(*args):
 
 prefetch = prefetch_at = disown = pin = has_finalizer = has_chores = has_context = caller_code = nothing
 set_attention = drop_on_thread = take_thread_state = put_thread_state = nothing
-watch_thread = is_attached = hide_from_tools = nothing
+watch_thread = is_attached = hide_from_tools = reserve_threads = unlock_world = nothing
 set_bound_driver = call_entry = nothing
 
 

@@ -60,6 +60,49 @@ def test_fork_while_the_first_twin_is_made(fork):
     assert output_of(source, env=QUIET) == "5\n"
 
 
+def test_fork_while_a_goroutine_stops_the_world():
+    source = """
+        import signal
+        from tests.support import PATIENCE
+        class Plain: ...
+        stop, shared = [], Plain()
+        def stop_the_world():
+            shared.__class__ = Plain
+        def keep_stopping():
+            while not stop:
+                stop_the_world()
+        def fork():
+            if child := os.fork():
+                return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+            signal.alarm(PATIENCE)
+            go(stop_the_world).result()
+            os._exit(5)
+        go(keep_stopping)
+        print({fork() for _ in range(10)})
+        stop.append(True)
+    """
+    assert output_of(source, env=QUIET) == "{5}\n"
+
+
+def test_fork_by_a_goroutine_that_has_just_lost_its_proc():
+    source = """
+        import functools
+        runtime.gomaxprocs(1)
+        # No bytecode runs between this sleep and the fork, so the monitor's token is pending in the child.
+        os.register_at_fork(before=functools.partial(time.sleep, 0.1))
+        from tests.support import spin_until  # The hooks that this registers run earlier.
+        stop = []
+        def fork():
+            go(spin_until, lambda: stop)
+            if child := os.fork():
+                return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+            os._exit(go(int, "5").result())
+        print(go(fork).result())
+        stop.append(True)
+    """
+    assert output_of(source, env=QUIET) == "5\n"
+
+
 def test_child_inherits_no_waiters_or_timers_and_exits_normally():
     source = """
         from tests.support import parked

@@ -2,6 +2,7 @@
 #define Py_BUILD_CORE_MODULE 1
 #include "native.h"
 #include <internal/pycore_ceval.h>
+#include <internal/pycore_interp.h>
 #include <internal/pycore_pystate.h>
 #include <linux/futex.h>
 #include <poll.h>
@@ -98,6 +99,12 @@ FUNCTION(reserve_threads, 0) {
     Py_RETURN_NONE;
 }
 
+FUNCTION(unlock_world, 0) {
+    /* Another patch release may have moved the field. */
+    if (Py_Version == PY_VERSION_HEX) PyInterpreterState_Get()->stoptheworld.mutex = (PyMutex){0};
+    Py_RETURN_NONE;
+}
+
 FUNCTION(hide_from_tools, 1) {
     (args[0] == Py_True ? PyThreadState_EnterTracing : PyThreadState_LeaveTracing)(PyThreadState_Get());
     Py_RETURN_NONE;
@@ -106,7 +113,7 @@ FUNCTION(hide_from_tools, 1) {
 static PyMethodDef functions[] = {ENTRY(grant), ENTRY(await_permit), ENTRY(thread_handles), ENTRY(is_attached),
                                   ENTRY(has_chores), ENTRY(do_chores), ENTRY(drop_on_thread),
                                   ENTRY(reserve_threads), ENTRY(await_permit_or_events), ENTRY(hide_from_tools),
-                                  {NULL}};
+                                  ENTRY(unlock_world), {NULL}};
 
 int add_threads(PyObject *module) {
     return PyModule_AddFunctions(module, functions);
