@@ -2,12 +2,11 @@
 
 from benchmarks.model import ALL_CORES, Figure, Suite, Target, Workload, sum_below
 from benchmarks.suites.channels import BUFFER, SPARE_THREADS
-from benchmarks.suites.monitor import TURNS
 from benchmarks.targets import faster
 
 HOST = "127.0.0.1"
 READ_SIZE = 4096  # go/net.go has the same
-WORK = TURNS // 20  # about 1 ms of `count_up`
+WORK = 60_000  # turns of `count_up`: 1 to 2 ms, by the machine
 
 FLAT_KB = 1_024  # a leak of one pointer for each item would be seven times as much
 SATURATED = 95  # percent of a core, from which the load generator may be what limits a server
