@@ -1,5 +1,8 @@
 """Passing values between tasks, starting them, and what a waiting one costs."""
 
+from collections.abc import Callable, Coroutine
+from typing import NamedTuple
+
 from benchmarks.model import ALL_CORES, PYTHON_PEERS, Figure, Suite, Target, Workload, sum_below
 from benchmarks.targets import faster, throughput_targets, within
 
@@ -14,6 +17,14 @@ SPARE_THREADS = 8
 
 SPAWN_TUNINGS = {"asyncio": ("eager",), "uvloop": ("eager",), "runloom": ("throughput",)}
 NOWAIT_TUNINGS = dict.fromkeys(("asyncio", "uvloop", "tonio"), ("nowait",))
+
+
+class Style(NamedTuple):
+    """One way to write the tasks at the ends of a buffer."""
+
+    produce: Callable[..., Coroutine[None, None, None]]
+    forward: Callable[..., Coroutine[None, None, None]]
+    consume: Callable[..., Coroutine[None, None, int]]
 
 
 def selecting(name: str, sources: int, size: int, **sizes: int) -> Workload:

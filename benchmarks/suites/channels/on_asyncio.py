@@ -3,11 +3,10 @@
 from asyncio import Event, Queue, Task, create_task, get_running_loop
 from collections.abc import Callable, Coroutine
 from functools import partial
-from typing import NamedTuple
 
 from benchmarks.census import census, resident_bytes
 from benchmarks.model import Reading
-from benchmarks.suites.channels import BUFFER, FAN_OUT, PAIRS, SOURCES
+from benchmarks.suites.channels import BUFFER, FAN_OUT, PAIRS, SOURCES, Style
 
 type Starter = Callable[[Coroutine[None, None, int]], Task[int]]
 
@@ -61,14 +60,6 @@ async def forward_nowait(source: Queue[int], merged: Queue[int], count: int) -> 
             await merged.put(item)
         else:
             merged.put_nowait(item)
-
-
-class Style(NamedTuple):
-    """One way to write the tasks at the ends of a buffer."""
-
-    produce: Callable[..., Coroutine[None, None, None]]
-    forward: Callable[..., Coroutine[None, None, None]]
-    consume: Callable[..., Coroutine[None, None, int]]
 
 
 PLAIN = Style(produce, forward, consume)

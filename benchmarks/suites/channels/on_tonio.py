@@ -1,15 +1,14 @@
 """The channel workloads on tonio, in its async form, which is mostly the faster of its two."""
 
-from collections.abc import Callable, Coroutine
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from tonio import colored as tonio
 from tonio.colored.sync.channel import channel, unbounded
 
 from benchmarks.census import census, resident_bytes
 from benchmarks.model import Reading
-from benchmarks.suites.channels import BUFFER, FAN_OUT, PAIRS, SOURCES
+from benchmarks.suites.channels import BUFFER, FAN_OUT, PAIRS, SOURCES, Style
 
 # tonio does not export the types of a channel's ends.
 type Sender = Any
@@ -60,14 +59,6 @@ async def consume_nowait(items: Receiver, count: int) -> int:
         item = items.receive_nowait()
         total += await items.receive() if item is empty else item
     return total
-
-
-class Style(NamedTuple):
-    """One way to write the tasks at the ends of a buffer."""
-
-    produce: Callable[..., Coroutine[None, None, None]]
-    forward: Callable[..., Coroutine[None, None, None]]
-    consume: Callable[..., Coroutine[None, None, int]]
 
 
 PLAIN = Style(produce, forward, consume)

@@ -3,8 +3,8 @@
 from asyncio import Queue, create_task, timeout, wait
 from functools import partial
 
-from benchmarks.suites.channels import BUFFER
-from benchmarks.suites.channels.on_asyncio import NOWAIT, PLAIN, Style, join, select_among
+from benchmarks.suites.channels import BUFFER, Style
+from benchmarks.suites.channels.on_asyncio import NOWAIT, PLAIN, join, select_among
 from benchmarks.suites.patterns import DEEP, FAN, LARGE, PATIENCE, STAGES, WORKERS
 
 ITEM = bytes(LARGE)

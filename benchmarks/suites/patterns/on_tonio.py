@@ -5,13 +5,12 @@ from functools import partial
 from tonio import colored as tonio
 from tonio.colored.sync.channel import channel, unbounded
 
-from benchmarks.suites.channels import BUFFER
+from benchmarks.suites.channels import BUFFER, Style
 from benchmarks.suites.channels.on_tonio import (
     NOWAIT,
     PLAIN,
     Receiver,
     Sender,
-    Style,
     select_among,
 )
 from benchmarks.suites.patterns import DEEP, FAN, LARGE, PATIENCE, STAGES, WORKERS
